@@ -1,0 +1,1 @@
+"""The Faust worker that keeps every user's state and answers requests."""

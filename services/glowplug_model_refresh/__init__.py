@@ -1,0 +1,1 @@
+"""Archives the event log, retrains, validates and publishes models."""

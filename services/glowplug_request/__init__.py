@@ -1,0 +1,1 @@
+"""The HTTP API: publishes requests and feedback, and awaits the answers."""

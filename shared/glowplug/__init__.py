@@ -1,0 +1,1 @@
+"""A recommender for users it has never seen."""

@@ -1,0 +1,1 @@
+"""Reads ratings and catalogues from files."""

@@ -1,0 +1,1 @@
+"""Replays held-out users against policies and scores the result."""

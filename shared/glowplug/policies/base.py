@@ -1,0 +1,94 @@
+"""What a policy is asked and what it answers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glowplug.arrays import Bools, Floats, Ints
+from glowplug.models.model import Model
+
+NO_ARM = 255
+
+
+@dataclass(slots=True)
+class History:
+    """One user's facts about the items that the model knows, one per item, oldest first."""
+
+    rows: Ints  # (n,) the model's row for each item
+    reactions: Ints  # (n,) `Reaction` values
+    rewards: Floats  # (n,) in [0, 1]
+    arms: Ints  # (n,) the arm of this policy that offered the item, or NO_ARM
+    favourites: tuple[str, ...] = ()  # categories that the user named
+
+
+@dataclass(slots=True)
+class Candidates:
+    """The rows to score: the model's first `head` rows, then `extra`.
+
+    The head is a slice, so scoring it copies nothing.
+    """
+
+    head: int
+    extra: Ints
+
+    def __len__(self) -> int:
+        return self.head + len(self.extra)
+
+    def rows(self) -> Ints:
+        return np.concatenate((np.arange(self.head), self.extra))
+
+    def take(self, per_item: NDArray[Any]) -> NDArray[Any]:
+        """(items, ...) -> (candidates, ...), as a new array."""
+        return np.concatenate((per_item[: self.head], per_item[self.extra]))
+
+    def dot(self, vectors: Floats, query: Floats) -> Floats:
+        """(items, d), (d,) -> (candidates,), as a new array."""
+        scores: Floats = vectors[: self.head].dot(query)
+        if len(self.extra):
+            return np.concatenate((scores, vectors.take(self.extra, axis=0).dot(query)))
+        return scores
+
+
+@dataclass(slots=True)
+class Question:
+    """Which `k` of the candidates should this user see next?"""
+
+    history: History
+    candidates: Candidates
+    eligible: Bools  # (candidates,) ranking drops the rest, whatever they score
+    k: int
+    seed: int
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+
+@dataclass(slots=True)
+class Scores:
+    """Finite scores, highest first. The caller may overwrite the arrays."""
+
+    values: Floats  # (candidates,)
+    arms: Ints | None = None  # (candidates,) which of the policy's `arm_names` offered each
+    exploring: Bools | None = None  # (candidates,) scored high to learn, not to please
+
+
+class Policy(ABC):
+    """Scores items for one user. Filters and rules are applied outside, by `glowplug.ranking`."""
+
+    # Whether a large catalogue may be cut to its popular head and the neighbours of liked items.
+    prunes: ClassVar[bool] = True
+    # Whether the scores depend on the history, so that a liked item can be given as the reason.
+    personal: ClassVar[bool] = True
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @property
+    def arm_names(self) -> tuple[str, ...]:
+        return ()
+
+    @abstractmethod
+    def score(self, question: Question) -> Scores: ...

@@ -1,0 +1,1 @@
+"""Turns a history into a list: candidates, then scores, then re-ranking."""

@@ -1,0 +1,1 @@
+"""Topics, Kafka clients and the Faust runtime: the only Kafka code in the library."""
