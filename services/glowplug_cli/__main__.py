@@ -1,0 +1,3 @@
+from glowplug_cli.main import main
+
+main()

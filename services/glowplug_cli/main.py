@@ -1,0 +1,70 @@
+"""The `glowplug` command.
+
+Commands import heavy libraries inside their functions, so that `--help` is instant.
+"""
+
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from glowplug.errors import GlowplugError
+from glowplug_cli.run import run
+
+_INTERRUPTED = 130
+
+
+class _Commands(TyperGroup):
+    """Ends any command that fails for a known reason with one line instead of a traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            reason, exit_code = "interrupted", _INTERRUPTED
+        except Exception as error:
+            known = _explain(error)
+            if known is None:
+                raise
+            reason, exit_code = known, 1
+        print("glowplug:", *reason.split("\n"), file=sys.stderr)
+        raise typer.Exit(exit_code)
+
+
+def _explain(error: BaseException) -> str | None:
+    """What to tell the user, or None for a bug, which keeps its traceback."""
+    if isinstance(error, typer.Exit | typer.Abort | BrokenPipeError):
+        return None
+    if isinstance(error, GlowplugError | OSError):
+        return str(error) or None
+    if isinstance(error, ExceptionGroup):
+        return _explain(error.exceptions[0])
+
+    import aiokafka.errors
+    import kafka.errors
+    from pydantic import ValidationError
+
+    if isinstance(error, kafka.errors.KafkaError | aiokafka.errors.KafkaError):
+        return f"cannot use Kafka ({error}); start `glowplug up` or check GLOWPLUG_KAFKA"
+    if isinstance(error, ValidationError) and error.title.endswith("Settings"):
+        # The refused values are left out, because one may be a secret.
+        return "; ".join(
+            f"GLOWPLUG_{str(fault['loc'][0]).upper() if fault['loc'] else '*'}: {fault['msg']}"
+            for fault in error.errors()
+        )
+    return None
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="A self-hosted, event-driven recommender for users it has never seen.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run)
+
+
+def main() -> None:
+    app(prog_name="glowplug")

@@ -1,0 +1,33 @@
+"""`glowplug run`: one service in the foreground."""
+
+import importlib
+import os
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+_BLAS_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class ServiceName(StrEnum):
+    """In the order of their ports: 8000 to 8003 by default."""
+
+    REQUEST = "request"
+    BANDIT_WORKER = "bandit-worker"
+    MODEL_REFRESH = "model-refresh"
+    EVALUATOR = "evaluator"
+
+
+def run(service: Annotated[ServiceName, typer.Argument(help="The service to run.")]) -> None:
+    """Run one service, configured by GLOWPLUG_* variables, until it is told to stop."""
+    if service is not ServiceName.MODEL_REFRESH:
+        # Serving multiplies small matrices, where threads cost more than they save.
+        # BLAS reads these once, when numpy is first imported.
+        for variable in _BLAS_THREAD_VARIABLES:
+            os.environ.setdefault(variable, "1")
+
+    from glowplug.settings import Settings
+
+    settings = Settings()
+    importlib.import_module(f"glowplug_{service.name.lower()}.main").run(settings)
