@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from glowplug.errors import GlowplugError
 from glowplug_cli.run import run
+from glowplug_cli.up import up
 
 _INTERRUPTED = 130
 
@@ -63,6 +64,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(up)
 app.command()(run)
 
 

@@ -1,0 +1,1 @@
+"""Kafka and the services as child processes on one machine, with no Docker."""

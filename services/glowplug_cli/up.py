@@ -1,0 +1,60 @@
+"""`glowplug up`: Kafka and the four services on this machine."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_DEFAULT_PORT = 8000
+
+
+def up(
+    data_dir: Annotated[
+        Path, typer.Option(help="Where Kafka's data, the models and the logs are kept.")
+    ] = Path(".glowplug"),
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=65532,
+            show_default=str(_DEFAULT_PORT),
+            help="The API's port. The other services report their health on the next three.",
+        ),
+    ] = None,
+    kafka_port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The local Kafka's port.")
+    ] = 9092,
+) -> None:
+    """Run the four services until Ctrl-C, on a local Kafka unless GLOWPLUG_KAFKA names a cluster."""
+    from rich.console import Console
+
+    from glowplug.settings import Settings
+    from glowplug_cli.local.stack import Stack
+
+    settings = Settings()
+    settings = settings.model_copy(update={"port": port or settings.port or _DEFAULT_PORT})
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    stack = Stack(data_dir, settings, kafka_port=kafka_port, report=console.print)
+    with stack:
+        console.print(
+            f"Glowplug is up. Ctrl-C stops it.\n"
+            f"  API    {stack.url} (described at /docs)\n"
+            f"  Kafka  {stack.settings.kafka}\n"
+            f"  Logs   {stack.log_dir}"
+        )
+        wait_for_stop_signal()
+        console.print("Stopping")
+
+
+def wait_for_stop_signal() -> None:
+    """Return on Ctrl-C, SIGTERM or the end of the terminal."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # `nohup` has asked for SIGHUP to be ignored.
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        while True:
+            signal.pause()
+    except KeyboardInterrupt:
+        return

@@ -1,0 +1,1 @@
+"""Helpers that tests, the fault suite and the benchmarks share."""
