@@ -1,1 +1,21 @@
 """A recommender for users it has never seen."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from glowplug.data.loading import load
+    from glowplug.items import Item
+    from glowplug.reactions import Scale
+    from glowplug.recommender import Recommender
+
+__all__ = ["Item", "Recommender", "Scale", "load"]
+
+_HOMES = {"Item": "items", "Recommender": "recommender", "Scale": "reactions", "load": "data.loading"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that a service does not pay for the training libraries."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'glowplug' has no attribute {name!r}")
+    return getattr(import_module(f"glowplug.{_HOMES[name]}"), name)

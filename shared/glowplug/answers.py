@@ -1,0 +1,74 @@
+"""What apps get back."""
+
+from typing import Literal
+
+import msgspec
+
+
+class Reason(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Why an item is in the list. `liked` names the liked item behind it."""
+
+    kind: Literal["liked", "favourite", "popular", "new", "exploring"]
+    item_id: str | None = None
+    title: str | None = None
+
+
+class Recommended(msgspec.Struct, gc=False):
+    item_id: str
+    score: float
+    title: str
+    reason: Reason
+
+
+class Recommendation(msgspec.Struct, kw_only=True, gc=False):
+    """A user's next items, best first."""
+
+    v: Literal[1] = 1
+    user_id: str
+    request_id: str | None
+    recommendation_id: str
+    items: list[Recommended]
+    policy: str
+    model_version: int
+    fallback: bool = False
+
+
+class Similar(msgspec.Struct, gc=False):
+    item_id: str
+    score: float
+    title: str
+
+
+class SimilarItems(msgspec.Struct, gc=False):
+    """The items nearest to one item, nearest first."""
+
+    items: list[Similar]
+    model_version: int
+
+
+class KnownFact(msgspec.Struct, gc=False):
+    """What one user did with one item."""
+
+    item_id: str
+    title: str
+    reaction: Literal["shown", "ignored", "skip", "click", "dislike", "rating", "like"]
+    value: float | None
+    reward: float
+    time: float | None
+    source: str
+    policy: str | None
+
+
+class Profile(msgspec.Struct, kw_only=True, gc=False):
+    """What is known of a user. `facts` holds the latest of `fact_count`, newest first."""
+
+    v: Literal[1] = 1
+    user_id: str
+    request_id: str | None
+    assigned_policy: str
+    turns: int
+    feedback_count: int
+    fact_count: int
+    facts: list[KnownFact]
+    favourite_categories: tuple[str, ...]
+    liked_categories: dict[str, int]

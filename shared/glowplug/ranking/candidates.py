@@ -1,0 +1,45 @@
+"""The first stage: which items may be shown, and which of those are worth scoring."""
+
+import numpy as np
+
+from glowplug.arrays import Bools, Ints
+from glowplug.events import RequestBody
+from glowplug.policies.base import Candidates
+from glowplug.ranking.shelf import NO_ROWS, Shelf
+
+# A larger catalogue is cut to this many of its most popular items, plus the neighbours of the
+# user's latest likes, so that a decision costs the same whatever the catalogue's size.
+HEAD = 4096
+_LIKES_WITH_NEIGHBOURS = 8
+
+
+def eligible_rows(shelf: Shelf, request: RequestBody, withheld: Ints) -> Bools:
+    """(rows,) the catalogue, less `withheld` and whatever the request rules out."""
+    eligible = shelf.servable.copy()
+    if request.candidates is not None:
+        eligible &= _mask(shelf.known_rows(request.candidates), len(eligible))
+    if request.categories:
+        eligible &= _mask(shelf.rows_in(request.categories), len(eligible))
+    if request.exclude:
+        eligible[shelf.known_rows(request.exclude)] = False
+    eligible[withheld] = False
+    return eligible
+
+
+def shortlist(
+    shelf: Shelf, request: RequestBody, eligible: Bools, liked: Ints, prunes: bool
+) -> Candidates:
+    if request.candidates is not None:
+        return Candidates(0, np.flatnonzero(eligible))
+    if len(eligible) <= HEAD or not prunes:
+        return Candidates(len(eligible), NO_ROWS)
+    near = shelf.model.neighbours.take(liked[-_LIKES_WITH_NEIGHBOURS:], axis=0)
+    if np.count_nonzero(eligible[:HEAD]) >= HEAD // 2:
+        return Candidates(HEAD, np.array(sorted(set(near[near >= HEAD].tolist())), np.intp))
+    return Candidates(0, np.union1d(np.flatnonzero(eligible)[:HEAD], near))
+
+
+def _mask(rows: Ints, size: int) -> Bools:
+    mask = np.zeros(size, bool)
+    mask[rows] = True
+    return mask

@@ -1,0 +1,29 @@
+"""The items nearest to an item."""
+
+from typing import Literal
+
+import numpy as np
+
+from glowplug.answers import Similar, SimilarItems
+from glowplug.models.similarity import nearest
+from glowplug.ranking.rank import top
+from glowplug.ranking.shelf import Shelf
+
+Metric = Literal["cosine", "dot", "euclidean"]
+
+
+def similar_items(shelf: Shelf, item_id: str, k: int, metric: Metric) -> SimilarItems:
+    """Raises KeyError for an item that is not in the catalogue."""
+    if shelf.items[item_id].deleted:
+        raise KeyError(item_id)
+    row = shelf.model.row_of[item_id]
+    eligible = shelf.servable.copy()
+    eligible[row] = False
+    k = min(k, int(np.count_nonzero(eligible)))
+    scores = nearest(shelf.model, row, metric)
+    rows = top(scores, eligible, k).tolist() if k else []
+    item_ids = shelf.model.item_ids
+    return SimilarItems(
+        [Similar(item_ids[n], float(scores[n]), shelf.title(item_ids[n])) for n in rows],
+        shelf.model_version,
+    )

@@ -1,0 +1,133 @@
+"""Glowplug in one process, with no Kafka."""
+
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile, ZipFile
+
+import msgspec
+
+from glowplug.answers import Profile, Recommendation, SimilarItems
+from glowplug.data.dataset import Dataset
+from glowplug.errors import FormatError, require_version
+from glowplug.events import Erasure, Event, Feedback, Lookup, Request
+from glowplug.facts import imported_facts
+from glowplug.imports import import_events
+from glowplug.items import Item
+from glowplug.models.model import Model
+from glowplug.models.training import train
+from glowplug.ranking.shelf import Shelf
+from glowplug.ranking.similar import Metric, similar_items
+from glowplug.reactions import FeedbackType, Scale
+from glowplug.rules import Rules
+from glowplug.state import UserState
+from glowplug.step import World, step
+
+FILE_VERSION = 1
+
+
+class _Saved(msgspec.Struct):
+    rules: dict[str, Any]
+    items: list[Item]
+    states: dict[str, bytes]
+
+
+class Recommender:
+    """Answers exactly as the services do, keeping its users in memory. Use it from one thread.
+
+    Bad arguments raise ValueError, under the same rules as the HTTP API.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        items: Collection[Item],
+        rules: Rules | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.world = World(Shelf(model, items), rules or Rules())
+        self._clock = clock
+        self._states: dict[str, UserState] = {}
+
+    @classmethod
+    def fit(
+        cls, dataset: Dataset, *, policies: Collection[str] | None = None, seed: int = 0, **rules: Any
+    ) -> Self:
+        """Trains on a data set, whose users then start with their histories, as after an import.
+
+        `policies` limits training to what those policies need; `rules` are fields of `Rules`.
+        """
+        facts = imported_facts(dataset.feedback, dataset.scale)
+        model = train(facts, dataset.items, policies=policies, seed=seed)
+        recommender = cls(model, dataset.items, Rules(**{"scale": dataset.scale, **rules}))
+        for batch in import_events(dataset):
+            recommender.apply(batch)
+        return recommender
+
+    def recommend(self, user_id: str | int, k: int = 10, **options: Any) -> Recommendation:
+        """`options` are the other fields of an HTTP request, such as `exclude` or `policy`."""
+        request = msgspec.convert({"user_id": user_id, "k": k, **options}, Request)
+        recommendation: Recommendation = self.apply(request)[-1]
+        return recommendation
+
+    def feedback(
+        self,
+        user_id: str | int,
+        item_id: str | int,
+        type: FeedbackType,  # noqa: A002  (named as in the HTTP API)
+        value: float | None = None,
+        **options: Any,
+    ) -> None:
+        fields = {"user_id": user_id, "item_id": item_id, "type": type, "value": value, **options}
+        self.apply(msgspec.convert(fields, Feedback))
+
+    def similar(self, item_id: str | int, k: int = 10, metric: Metric = "cosine") -> SimilarItems:
+        return similar_items(self.world.shelf, str(item_id), k, metric)
+
+    def profile(self, user_id: str | int) -> Profile:
+        profile: Profile = self.apply(Lookup(user_id=str(user_id), request_id="profile"))[-1]
+        return profile
+
+    def erase(self, user_id: str | int) -> None:
+        self.apply(Erasure(user_id=str(user_id)))
+        del self._states[str(user_id)]
+
+    def put_items(self, items: Collection[Item]) -> None:
+        """Adds or changes items, or deletes those marked `deleted`."""
+        self.world = self.world._replace(shelf=self.world.shelf.updated(items))
+
+    def apply(self, event: Event) -> list[Any]:
+        """Runs one event through the step, and returns the step's outputs."""
+        state = self._states.get(event.user_id) or UserState()
+        self._states[event.user_id], outputs = step(state, (event,), self.world, self._clock())
+        return outputs
+
+    def save(self, path: str | Path) -> None:
+        """Writes the model, the catalogue, the rules and every user to one file."""
+        shelf, rules = self.world
+        saved = _Saved(
+            rules={name: getattr(rules, name) for name in Rules.model_fields},
+            items=list(shelf.items.values()),
+            states={user_id: state.pack() for user_id, state in self._states.items()},
+        )
+        partial = Path(f"{path}.partial")
+        with ZipFile(partial, "w") as file:
+            file.writestr("version", str(FILE_VERSION))
+            file.writestr("model.npz", shelf.model.to_bytes())
+            file.writestr("recommender.json", msgspec.json.encode(saved))
+        partial.replace(path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        try:
+            with ZipFile(path) as file:
+                require_version(str(path), int(file.read("version")), FILE_VERSION)
+                model = Model.from_bytes(file.read("model.npz"))
+                saved = msgspec.json.decode(file.read("recommender.json"), type=_Saved)
+        except (BadZipFile, KeyError, ValueError) as error:
+            raise FormatError(f"{path} is not a saved recommender: {error}") from None
+        scale = msgspec.convert(saved.rules["scale"], Scale)
+        recommender = cls(model, saved.items, Rules(**{**saved.rules, "scale": scale}))
+        recommender._states = {key: UserState.unpack(data) for key, data in saved.states.items()}
+        return recommender

@@ -1,0 +1,170 @@
+"""The life of a list: served, perhaps repeated or retracted, and at last stale."""
+
+from itertools import count
+from typing import Any, TypeVar
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from glowplug.answers import Recommendation, Recommended
+from glowplug.events import Request, Retraction, Tick
+from glowplug.outcomes import Ignored, Retracted, Shown
+from glowplug.policies.base import NO_ARM
+from glowplug.ranking.rank import rank
+from glowplug.ranking.reasons import spell_out
+from glowplug.ranking.shelf import Shelf
+from glowplug.reactions import Reaction
+from glowplug.state import SOURCES, Slate, UserState
+from glowplug.step.world import Output, Result, World
+
+REMEMBERED_SLATES = 8
+
+SlateOutcome = TypeVar("SlateOutcome", Shown, Ignored, Retracted)
+
+
+def answer(state: UserState, request: Request, world: World, now: float) -> Result:
+    """Answers a request. The recommendation is the last output."""
+    if request.deadline is not None and now > request.deadline:
+        return state, []
+    shelf, rules = world
+    if request.request_id is not None and not request.preview:
+        for slate in state.slates:
+            if slate.request_id == request.request_id:
+                return _repeat(state, slate, request, shelf)
+
+    policy = request.policy or rules.assigned_policy(request.user_id)
+    picks = rank(shelf, rules, state, request, policy, now)
+    slate = Slate(
+        request.request_id,
+        request.deadline,
+        now,
+        policy,
+        request.policy is None,
+        shelf.model_version,
+        state.turns + 1,
+        picks.item_ids,
+        picks.scores,
+        picks.reasons,
+    )
+    recommendation = _present(slate, request.user_id, shelf)
+    if request.preview:
+        return state, [recommendation]
+
+    state = state.copy()
+    outputs = _give_up_waiting(state, request.user_id, now)
+    state.favourites = request.favourite_categories or state.favourites
+    _record(state, slate, picks.arms)
+    names = shelf.policy(policy).arm_names
+    arms = ["" if arm == NO_ARM else names[arm] for arm in picks.arms] if names else []
+    details = {"recommendation_id": recommendation.recommendation_id, "arms": arms}
+    shown = _report(Shown, state, request.user_id, slate, state.waiting.copy(), now, **details)
+    return state, [*outputs, shown, recommendation]
+
+
+def retract(state: UserState, retraction: Retraction, _world: World, now: float) -> Result:
+    """Undoes a list that nobody saw. Items that got a reaction all the same are kept."""
+    attempt = (retraction.request_id, retraction.deadline)
+    slate = next((s for s in state.slates if (s.request_id, s.deadline) == attempt), None)
+    if slate is None:
+        return state, []
+    state = state.copy()
+    if slate is state.slates[-1]:
+        state.waiting = {}
+    state.slates = tuple(other for other in state.slates if other is not slate)
+
+    unseen: dict[str, int] = {}
+    forgotten: set[str] = set()
+    for position, item_id in enumerate(slate.item_ids):
+        fact = state.fact(item_id)
+        if fact is None or fact.turn != slate.first_turn + position:
+            continue
+        if fact.reaction == Reaction.IGNORED:
+            forgotten.add(item_id)
+        elif fact.time == slate.time:  # An older reaction, whose item this list showed again.
+            state.put(item_id, fact._replace(turn=0, arm=NO_ARM))
+        else:
+            continue
+        unseen[item_id] = position
+    state.forget(forgotten)
+    return state, [_report(Retracted, state, retraction.user_id, slate, unseen, now)]
+
+
+def expire(state: UserState, tick: Tick, world: World, now: float) -> Result:
+    """Once the last list is stale, its silence counts, and the remembered lists are let go."""
+    if not state.slates or now < state.slates[-1].time + world.rules.silence_seconds:
+        return state, []
+    state = state.copy()
+    outputs = _give_up_waiting(state, tick.user_id, now)
+    state.slates = ()
+    return state, outputs
+
+
+def _repeat(state: UserState, slate: Slate, request: Request, shelf: Shelf) -> Result:
+    if slate.deadline != request.deadline:
+        # The list now belongs to this attempt, so that retracting an earlier one leaves it alone.
+        state = state.copy()
+        repeated = replace(slate, deadline=request.deadline)
+        state.slates = tuple(repeated if other is slate else other for other in state.slates)
+    return state, [_present(slate, request.user_id, shelf)]
+
+
+def _present(slate: Slate, user_id: str, shelf: Shelf) -> Recommendation:
+    entries = zip(map(shelf.items.get, slate.item_ids), slate.scores, slate.reasons, strict=True)
+    return Recommendation(
+        user_id=user_id,
+        request_id=slate.request_id,
+        recommendation_id=(
+            f"{int(slate.time * 1e6):x}-{crc32(user_id.encode()):x}-{slate.first_turn:x}"
+        ),
+        items=[
+            Recommended(item.item_id, score, item.title, spell_out(shelf, reason))
+            for item, score, reason in entries
+            if item is not None and not item.deleted
+        ],
+        policy=slate.policy,
+        model_version=slate.model_version,
+    )
+
+
+def _record(state: UserState, slate: Slate, arms: list[int]) -> None:
+    """Stores each item as a weak skip at once. Only telling the log waits for the silence."""
+    if slate.policy not in state.policies:
+        state.policies += (slate.policy,)
+    policy = state.policies.index(slate.policy)
+    ignored = (0, SOURCES.index(state.source), 0.0, 0.0)
+    for position, (item_id, arm) in enumerate(zip(slate.item_ids, arms, strict=True)):
+        known = state.fact(item_id) if item_id in state.index else None
+        turn = slate.first_turn + position
+        showing = (slate.time, turn, position, policy, arm, slate.assigned, slate.model_version, 0)
+        state.put(item_id, (known[:4] if known else ignored) + showing)
+    state.turns += len(slate.item_ids)
+    state.slates = (*state.slates[1 - REMEMBERED_SLATES :], slate)
+    state.waiting = dict(zip(slate.item_ids, count()))
+    state.trim()
+
+
+def _give_up_waiting(state: UserState, user_id: str, now: float) -> list[Output]:
+    waiting, state.waiting = state.waiting, {}
+    return [_report(Ignored, state, user_id, state.slates[-1], waiting, now)] if waiting else []
+
+
+def _report(
+    kind: type[SlateOutcome],
+    state: UserState,
+    user_id: str,
+    slate: Slate,
+    positions: dict[str, int],
+    now: float,
+    **details: Any,
+) -> SlateOutcome:
+    return kind(
+        user_id=user_id,
+        time=now,
+        source=state.source,
+        policy=slate.policy,
+        assigned=slate.assigned,
+        model_version=slate.model_version,
+        first_turn=slate.first_turn,
+        positions=positions,
+        **details,
+    )
