@@ -1,0 +1,94 @@
+"""Which column of a file holds what."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from glowplug.errors import GlowplugError
+
+
+def plain(header: str) -> str:
+    """`User ID`, `userId`, `user_id` and RecBole's `user_id:token` are one name."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", header.casefold())
+
+
+def _with_ids(nouns: str) -> tuple[str, ...]:
+    return (*(f"{noun}id" for noun in nouns.split()), *nouns.split())
+
+
+_ITEMS = "item movie product article song track artist book video content joke game anime business"
+
+# The ordinary headers for each column, likeliest first.
+_HEADERS = {
+    "user": (*_with_ids("user customer visitor member reviewer account"), "uid", "username"),
+    "item": (*_with_ids(_ITEMS), "iid", "sku", "isbn", "asin"),
+    "rating": ("rating", "ratings", "stars", "starrating", "bookrating", "score", "value"),
+    "time": (
+        *("timestamp", "time", "datetime", "ts", "eventtime", "eventtimestamp"),
+        *("ratedat", "createdat", "date"),
+    ),
+    "type": ("eventtype", "feedbacktype", "type", "event", "action", "interaction", "reaction"),
+    "title": ("title", "name", "movietitle", "itemname", "productname"),
+    "categories": ("categories", "genres", "category", "genre", "tags", "class"),
+    "year": ("year", "releaseyear", "releasedate"),
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that one kind of file may have, and the headers that the user gave for them."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...]
+    last_resort: Mapping[str, str] = field(default_factory=dict)
+    given: Mapping[str, str] = field(default_factory=dict)
+
+    def mapped(self, mapping: Mapping[str, str]) -> Self:
+        given = {_column_called(name): header for name, header in mapping.items()}
+        return replace(self, given={name: given[name] for name in self.names if name in given})
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+    def locate(self, headers: Sequence[str]) -> dict[str, int]:
+        """The position of each column that these headers name."""
+        spelt = [plain(header) for header in headers]
+        chosen = {plain(header) for header in self.given.values()}
+        found = {}
+        for name in self.names:
+            ordinary = [header for header in _HEADERS[name] if header not in chosen]
+            wanted = [plain(self.given[name])] if name in self.given else ordinary
+            if name in self.last_resort:
+                wanted = [*wanted, *ordinary, self.last_resort[name]]
+            if header := next((header for header in wanted if header and header in spelt), None):
+                found[name] = spelt.index(header)
+        return found
+
+    def require(self, file_name: str, headers: Sequence[str]) -> dict[str, int]:
+        """As `locate`, but a column that is needed and missing, or there twice, is refused."""
+        found = self.locate(headers)
+        for name in self.names:
+            if name not in found and (name in self.required or self.given.get(name)):
+                wanted = f"column {self.given[name]!r}" if name in self.given else f"{name} column"
+                raise GlowplugError(
+                    f"{file_name} has no {wanted} among {', '.join(map(repr, headers))[:300]}; "
+                    f"name it with --column {name}=HEADER"
+                )
+        spelt = [plain(header) for header in headers]
+        for position in found.values():
+            if spelt.count(spelt[position]) > 1:
+                raise GlowplugError(f"{file_name} has two columns called {headers[position]!r}")
+        return found
+
+
+def _column_called(name: str) -> str:
+    for column, headers in _HEADERS.items():
+        if plain(name) in headers:
+            return column
+    raise GlowplugError(f"--column takes one of {', '.join(_HEADERS)}, not {name!r}")
+
+
+FEEDBACK_COLUMNS = Columns(("user", "item"), ("rating", "time", "type"))
+ITEM_COLUMNS = Columns(("item",), ("title", "categories", "year"), last_resort={"item": "id"})

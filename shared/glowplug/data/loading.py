@@ -1,0 +1,109 @@
+"""Loads a data set from a file, a folder, a zip or a MovieLens name."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from glowplug.data import download, movielens
+from glowplug.data.catalogue import read_items
+from glowplug.data.columns import FEEDBACK_COLUMNS, ITEM_COLUMNS
+from glowplug.data.dataset import Dataset
+from glowplug.data.feedback import read_feedback, refuse_overlooked_verdicts
+from glowplug.data.files import File, read_table
+from glowplug.data.table import Table, note
+from glowplug.errors import GlowplugError
+from glowplug.items import Item
+from glowplug.reactions import Scale
+
+
+def load(
+    ratings: str | Path,
+    items: Path | None = None,
+    *,
+    scale: Scale | None = None,
+    like_at: float | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Dataset:
+    """Reads and checks all of the input, or raises a `GlowplugError` that names the cause.
+
+    `columns` maps user, item, rating, time, type, title, categories or year to a header, to a
+    position from 1 in a file with no header, or to "" to leave that column out.
+    """
+    mapping = columns or {}
+    try:
+        with _opened(ratings) as ratings_file:
+            items_beside, known_scale = movielens.companions(ratings_file)
+            feedback, scale = read_feedback(
+                _feedback_table(ratings_file, mapping), scale or known_scale
+            )
+            catalogue = _catalogue(items or items_beside, mapping, feedback)
+    except OSError as error:
+        raise GlowplugError(f"{error.filename or ratings}: {error.strerror or error}") from None
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise GlowplugError(f"{ratings} is not a readable zip file ({error})") from None
+    if like_at is not None:
+        try:
+            scale = Scale(scale.low, scale.high, like_at)
+        except ValueError as error:
+            raise GlowplugError(str(error)) from None
+    return Dataset(feedback, catalogue, scale)
+
+
+@contextmanager
+def _opened(ratings: str | Path) -> Iterator[File]:
+    path = Path(ratings).expanduser()
+    if not path.exists():
+        if str(ratings) not in download.RELEASES:
+            raise GlowplugError(
+                f"{ratings} is neither a file nor a MovieLens name ({', '.join(download.RELEASES)})"
+            )
+        path = download.fetch(str(ratings))
+    if path.is_dir():
+        yield _ratings_among([*path.glob("*")], path)
+    elif path.suffix.lower() in (".zip", ".whl"):
+        with zipfile.ZipFile(path) as archive:
+            yield _ratings_among([zipfile.Path(archive, name) for name in archive.namelist()], path)
+    else:
+        yield path
+
+
+def _ratings_among(files: list[File], container: Path) -> File:
+    found = [file for file in files if movielens.is_ratings_file(file.name)]
+    if len(found) != 1:
+        raise GlowplugError(
+            f"{container} should hold one ratings file (u.data, ratings.dat or ratings.csv) "
+            f"but has {len(found)}; name the file itself"
+        )
+    return found[0]
+
+
+def _feedback_table(file: File, mapping: Mapping[str, str]) -> Table:
+    columns = FEEDBACK_COLUMNS.mapped(mapping)
+    table = read_table(file, columns)
+    if not {"rating", "type"} & {*table.positions, *columns.given}:
+        refuse_overlooked_verdicts(table)
+        note(f"{table.name} has no rating or event type column, so every row counts as a like")
+    if "time" not in table and "time" not in columns.given and table.unused():
+        note(f"{table.name}: no time column was recognised; name one with --column time=HEADER")
+    return table
+
+
+def _catalogue(file: File | None, mapping: Mapping[str, str], feedback: pl.DataFrame) -> list[Item]:
+    """The file's items, then a bare one for each other id that has feedback."""
+    listed: list[Item] = []
+    if file:
+        table = movielens.read_own_items(file) or read_table(file, ITEM_COLUMNS.mapped(mapping))
+        listed = read_items(table)
+    known = {item.item_id for item in listed}
+    mentioned = feedback["item_id"].unique(maintain_order=True)
+    unlisted = [Item(item_id=item_id) for item_id in mentioned if item_id not in known]
+    if file and unlisted:
+        note(
+            f"{file.name} lacks {len(unlisted):,} of the {len(mentioned):,} items with feedback, "
+            f"such as {unlisted[0].item_id!r}; they get no title or categories"
+        )
+    return listed + unlisted
