@@ -26,7 +26,7 @@ def up(
         int, typer.Option(min=1, max=65535, help="The local Kafka's port.")
     ] = 9092,
 ) -> None:
-    """Run the four services until Ctrl-C, on a local Kafka unless GLOWPLUG_KAFKA names a cluster."""
+    """Run the four services until Ctrl-C, on a local Kafka unless GLOWPLUG_KAFKA names one."""
     from rich.console import Console
 
     from glowplug.settings import Settings

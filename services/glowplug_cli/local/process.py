@@ -24,6 +24,7 @@ class ChildProcess(ABC):
         self.name = name
         self.log_path = log_path
         self._process: subprocess.Popen[bytes] | None = None
+        self._log_start = 0
 
     @abstractmethod
     def launch(self) -> None:
@@ -77,6 +78,7 @@ class ChildProcess(ABC):
         self.kill()
         self.log_path.parent.mkdir(parents=True, exist_ok=True)
         with self.log_path.open("ab") as log:
+            self._log_start = log.tell()
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _LIFELINE, self.name, *command],
                 stdin=subprocess.PIPE,
@@ -89,7 +91,9 @@ class ChildProcess(ABC):
         return self._process
 
     def _log_lines(self) -> list[str]:
-        return self.log_path.read_text(errors="replace").strip().splitlines() or ["no output"]
+        """What the process has written since it was last launched."""
+        written = self.log_path.read_bytes()[self._log_start :].decode(errors="replace")
+        return written.strip().splitlines() or ["it ended without a word"]
 
 
 def wait_until_ready(children: Collection[ChildProcess]) -> None:
