@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import polars as pl
@@ -32,7 +33,7 @@ def read_delimited(name: str, text: str, columns: Columns) -> Table:
         raise GlowplugError(f"{name} is empty")
 
     # A title may happen to name a column, so the header is the line that names the most.
-    line, separator, headers = max(rows, key=lambda row: _likeness_to_header(*row, columns))
+    line, separator, headers = max(rows, key=partial(_likeness_to_header, columns))
     if not columns.locate(headers).keys() >= set(columns.required):
         first_line = [row for row in rows if row[0] == rows[0][0]]
         for first, separator, fields in first_line:
@@ -55,8 +56,9 @@ def _fields(line: str, separator: str) -> list[str]:
 
 
 def _likeness_to_header(
-    line: int, separator: str, fields: Sequence[str], columns: Columns
+    columns: Columns, row: tuple[int, str, list[str]]
 ) -> tuple[bool, bool, int, int, int]:
+    line, separator, fields = row
     found = columns.locate(fields)
     complete = found.keys() >= set(columns.required)
     punctuated = separator != " " and len(fields) > 1

@@ -1,6 +1,7 @@
 """The layouts that MovieLens has been published in."""
 
 import re
+from typing import cast
 
 import polars as pl
 
@@ -35,7 +36,7 @@ def is_ratings_file(name: str) -> bool:
 def companions(ratings: File) -> tuple[File | None, Scale | None]:
     """The items file and the scale, if the ratings lie in a MovieLens release."""
     for pattern, items_name, scale in _LAYOUTS:
-        items = ratings.parent / items_name
+        items = _beside(ratings, items_name)
         if re.fullmatch(pattern, ratings.name) and items.is_file():
             return items, scale
     return None, None
@@ -49,6 +50,10 @@ def read_own_items(file: File) -> Table | None:
         "ml-100k.item": _read_recbole_items,
     }
     return readers[file.name](file) if file.name in readers else None
+
+
+def _beside(file: File, name: str) -> File:
+    return cast(File, file.parent) / name
 
 
 def _read_100k_items(file: File) -> Table:
@@ -65,7 +70,7 @@ def _read_100k_items(file: File) -> Table:
 
 def _read_dat_items(file: File) -> Table:
     # The 1M release is Latin-1 and the 10M release, the only one with `tags.dat`, is UTF-8.
-    encoding = "utf-8-sig" if (file.parent / "tags.dat").is_file() else "latin-1"
+    encoding = "utf-8-sig" if _beside(file, "tags.dat").is_file() else "latin-1"
     cells = split_cells(file.name, read_text(file, encoding), "::", len(_ITEM_POSITIONS))
     return Table(file.name, cells, _ITEM_POSITIONS)
 

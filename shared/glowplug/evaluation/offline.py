@@ -1,0 +1,43 @@
+"""Trains on a split and replays its test users under each policy."""
+
+from collections.abc import Callable, Sequence
+
+from glowplug.evaluation.replay import Plan, StepVisit, play
+from glowplug.evaluation.results import Results, score
+from glowplug.evaluation.split import Split
+from glowplug.facts import imported_facts
+from glowplug.models.training import train
+from glowplug.ranking.shelf import Shelf
+from glowplug.rules import Rules
+from glowplug.step import World
+
+
+def trained_world(
+    split: Split, policies: Sequence[str], seed: int = 0, rules: Rules | None = None
+) -> World:
+    """What the services would hold after importing the training users. The scale is the data's."""
+    training = split.training
+    facts = imported_facts(training.feedback, training.scale)
+    model = train(facts, training.items, policies=policies, seed=seed)
+    chosen = {name: getattr(rules or Rules(), name) for name in Rules.model_fields}
+    chosen |= {"scale": training.scale, "like_at": None}
+    return World(Shelf(model, training.items), Rules(**chosen))
+
+
+def evaluate(
+    split: Split,
+    policies: Sequence[str],
+    plan: Plan,
+    *,
+    seed: int = 0,
+    rules: Rules | None = None,
+    on_user: Callable[[str], None] = lambda policy: None,
+) -> Results:
+    """`on_user` is told the policy each time that one user's replay is over."""
+    world = trained_world(split, policies, seed, rules)
+    shown: dict[str, dict[str, list[str]]] = {policy: {} for policy in policies}
+    for policy, lists in shown.items():
+        for user in split.users:
+            lists[user.user_id] = play(StepVisit(world, policy, user.user_id, seed), user, plan)
+            on_user(policy)
+    return score(shown, split.users, split.training.items, plan.turns)

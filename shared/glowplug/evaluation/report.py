@@ -1,0 +1,61 @@
+"""One self-contained HTML page of results."""
+
+from html import escape
+
+from glowplug.evaluation.chart import learning_curves
+from glowplug.evaluation.results import Results
+from glowplug.evaluation.tables import TextTable
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #f6f6f4; margin: 0 }
+main { max-width: 860px; margin: auto; padding: 24px 16px }
+h1 { margin: 0; font-size: 26px }
+p { color: #555; overflow-wrap: anywhere }
+section { background: #fff; border-radius: 8px; margin: 16px 0; padding: 12px 16px; overflow-x: auto }
+svg { display: block; min-width: 560px }
+table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
+caption { text-align: left; font-weight: 600; padding: 4px 6px }
+th, td { padding: 4px 6px; text-align: right; white-space: nowrap; font-size: 14px }
+th:first-child { text-align: left }
+thead th { color: #555; border-bottom: 1px solid #ccc }
+tbody th { font-weight: 400 }
+tbody tr:nth-child(even) { background: #f6f6f4 }
+"""
+_TERMS = (
+    "Test users start with no history. Each item shown is one turn, and a hit is an item that the "
+    "user liked. NDCG is measured against the user's own best items. A gain whose interval "
+    "excludes zero is unlikely to be chance. Coverage is the share of the catalogue shown to "
+    "anyone, and diversity is the mean distance between the categories of one user's items."
+)
+
+
+def html_report(results: Results, tables: list[TextTable], description: str) -> str:
+    sections = [
+        learning_curves(results, "hits", "Mean hits so far"),
+        learning_curves(results, "ndcg", "Mean NDCG so far"),
+        *map(_table, tables),
+    ]
+    return "\n".join(
+        [
+            '<!doctype html><html lang="en"><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>Glowplug evaluation</title><style>{_STYLE}</style>",
+            f"<main><h1>Glowplug evaluation</h1><p>{escape(description)}</p>",
+            *(f"<section>{section}</section>" for section in sections),
+            f"<p>{_TERMS}</p></main></html>\n",
+        ]
+    )
+
+
+def _table(table: TextTable) -> str:
+    header = "".join(f'<th scope="col">{escape(name)}</th>' for name in table.header)
+    rows = "".join(
+        f'<tr><th scope="row">{escape(name)}</th>'
+        + "".join(f"<td>{escape(cell)}</td>" for cell in cells)
+        + "</tr>"
+        for name, *cells in table.rows
+    )
+    return (
+        f"<table><caption>{escape(table.title)}</caption>"
+        f"<thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"
+    )

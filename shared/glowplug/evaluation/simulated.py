@@ -1,0 +1,44 @@
+"""A user who reacts as a real one once did."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from glowplug.reactions import FeedbackType
+
+
+class Response(NamedTuple):
+    """The fields of a piece of feedback."""
+
+    type: FeedbackType
+    value: float | None = None
+
+
+_SKIP = Response("skip")
+_CLICK = Response("click")
+
+
+@dataclass(frozen=True)
+class SimulatedUser:
+    """`responses` and `rewards` are by item id, and `hits` are the items that the user liked."""
+
+    user_id: str
+    responses: dict[str, Response]
+    rewards: dict[str, float]
+    hits: frozenset[str]
+    otherwise: Response | None = _SKIP
+
+    def react(self, item_id: str) -> Response | None:
+        """What the user sends on seeing this item. Only a user who just clicks is ever silent."""
+        return self.responses.get(item_id, self.otherwise)
+
+    @cached_property
+    def best_rewards(self) -> list[float]:
+        """Every reward that this user can give, best first."""
+        return sorted(self.rewards.values(), reverse=True)
+
+    def clicks_only(self) -> "SimulatedUser":
+        """The same user in an app that hears of nothing but clicks, which go to their hits."""
+        clicked = [item_id for item_id in self.responses if item_id in self.hits]
+        responses, rewards = dict.fromkeys(clicked, _CLICK), dict.fromkeys(clicked, 1.0)
+        return SimulatedUser(self.user_id, responses, rewards, self.hits, otherwise=None)
