@@ -47,10 +47,9 @@ def _reachable(host: str) -> str:
 
 
 def _as_environment(settings: Settings) -> dict[str, str]:
-    return {
-        f"GLOWPLUG_{name.upper()}": _as_text(getattr(settings, name))
-        for name in settings.model_fields_set
-    }
+    values = {name: getattr(settings, name) for name in settings.model_fields_set}
+    values["like_at"] = settings.rating_scale.like_at  # LOW:HIGH leaves a scale's own out.
+    return {f"GLOWPLUG_{name.upper()}": _as_text(value) for name, value in values.items()}
 
 
 def _as_text(value: object) -> str:

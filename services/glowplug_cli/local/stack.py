@@ -18,6 +18,7 @@ from glowplug_cli.local.service import LocalService
 from glowplug_cli.local.supervisor import Supervisor
 from glowplug_cli.run import ServiceName
 
+_log = logging.getLogger(__name__)
 _SERVICES = tuple(name.value for name in ServiceName)
 
 
@@ -41,7 +42,7 @@ class Stack:
         services: Iterable[str] = _SERVICES,
         kafka_port: int = 0,
         restart: bool = True,
-        report: Callable[[str], None] = logging.getLogger(__name__).warning,
+        report: Callable[[str], None] = _log.warning,
     ) -> None:
         self.data_dir = data_dir.absolute()
         self.log_dir = self.data_dir / "logs"

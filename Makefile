@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+COMPILE := $(BIN)/python -m uv pip compile --quiet --universal --python-version 3.11 \
+	--generate-hashes --no-annotate --custom-compile-command "make lock"
+
+.PHONY: install demo test lint chaos bench lock
+
+install: $(VENV)/glowplug.installed
+
+demo: install
+	$(BIN)/glowplug demo
+
+test: install $(VENV)/dev.installed
+	@sh .ci/system-packages
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: install $(VENV)/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: install $(VENV)/dev.installed
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: install $(VENV)/dev.installed $(VENV)/bench.installed
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# Keeps every pin that still fits pyproject.toml. `make lock ARGS=--upgrade` moves them all.
+lock: | $(BIN)/pip3
+	$(PIP) install --quiet uv
+	$(COMPILE) $(ARGS) pyproject.toml -o requirements/runtime.txt
+	$(COMPILE) $(ARGS) --group build -c requirements/runtime.txt -o requirements/build.txt
+	$(COMPILE) $(ARGS) --group dev -c requirements/runtime.txt -c requirements/build.txt \
+		-o requirements/dev.txt
+	$(COMPILE) $(ARGS) --group bench -c requirements/runtime.txt -c requirements/dev.txt \
+		-o requirements/bench.txt
+
+$(BIN)/pip3:
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else \
+		"Glowplug needs Python 3.11 to 3.13; name one as in: make PYTHON=python3.13")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/%.installed: requirements/%.txt | $(BIN)/pip3
+	@echo "Installing $<"
+	@$(PIP) install --quiet --require-hashes --no-deps -r $<
+	@touch $@
+
+$(VENV)/glowplug.installed: pyproject.toml $(VENV)/runtime.installed $(VENV)/build.installed
+	@$(PIP) install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
