@@ -11,7 +11,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Item", "Recommender", "Scale", "load"]
 
-_HOMES = {"Item": "items", "Recommender": "recommender", "Scale": "reactions", "load": "data.loading"}
+_HOMES = {
+    "Item": "items",
+    "Recommender": "recommender",
+    "Scale": "reactions",
+    "load": "data.loading",
+}
 
 
 def __getattr__(name: str) -> Any:

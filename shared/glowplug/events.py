@@ -13,7 +13,7 @@ from glowplug.fields import Categories, Id, Ids, Name, Timestamp, epoch_seconds
 from glowplug.reactions import FeedbackType, Scale
 
 Version = Literal[1]
-Partition = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Partition = Annotated[int, Meta(ge=0, lt=limits.REPLY_PARTITIONS)]
 
 
 class _AboutUser(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):

@@ -52,7 +52,12 @@ class Recommender:
 
     @classmethod
     def fit(
-        cls, dataset: Dataset, *, policies: Collection[str] | None = None, seed: int = 0, **rules: Any
+        cls,
+        dataset: Dataset,
+        *,
+        policies: Collection[str] | None = None,
+        seed: int = 0,
+        **rules: Any,
     ) -> Self:
         """Trains on a data set, whose users then start with their histories, as after an import.
 

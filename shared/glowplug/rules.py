@@ -7,10 +7,12 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_settings import NoDecode
 
+from glowplug.ranking.shelf import policy_type
 from glowplug.reactions import Scale
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seconds = Weight
 
 
 class Rules(BaseModel):
@@ -23,7 +25,7 @@ class Rules(BaseModel):
     rest_seconds: Seconds = 24 * 3600
     silence_seconds: Seconds = 30 * 60
 
-    policies: Annotated[dict[str, Seconds], NoDecode, Field(min_length=1)] = {"default": 1.0}
+    policies: Annotated[dict[str, Weight], NoDecode, Field(min_length=1)] = {"default": 1.0}
     experiment: str = ""
 
     explore_share: Share = 0.05
@@ -48,6 +50,13 @@ class Rules(BaseModel):
             return policies
         pairs = (part.partition(":") for part in policies.split(","))
         return {name.strip(): weight or 1 for name, _, weight in pairs}
+
+    @field_validator("policies")
+    @classmethod
+    def _check_policies(cls, policies: dict[str, float]) -> dict[str, float]:
+        for name in policies:
+            policy_type(name)
+        return policies
 
     def model_post_init(self, _context: object) -> None:
         self.rating_scale  # noqa: B018  (refuses a threshold that is off the scale)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from glowplug import limits
 from glowplug.rules import Rules, Seconds
 
 Count = Annotated[int, Field(ge=1)]
@@ -41,7 +42,7 @@ class Settings(BaseSettings, Rules):
     deadline_seconds: Seconds = 0.5
     publish_timeout_seconds: Seconds = 5
     max_in_flight: Count = 2_000
-    reply_partition: Annotated[int, Field(ge=0)] | None = None
+    reply_partition: Annotated[int, Field(ge=0, lt=limits.REPLY_PARTITIONS)] | None = None
 
     retrain_seconds: Seconds = 300
     kept_models: Count = 10

@@ -80,7 +80,7 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
     source: Source = "live"
 
     def copy(self) -> Self:
-        copy = self.__copy__()
+        copy = msgspec.structs.replace(self)
         copy.index = self.index.copy()
         copy.packed_facts = self.packed_facts.copy()
         copy.waiting = self.waiting.copy()

@@ -4,12 +4,10 @@ import numpy as np
 
 from glowplug.arrays import Bools, Ints
 from glowplug.events import RequestBody
+from glowplug.models.model import HEAD
 from glowplug.policies.base import Candidates
 from glowplug.ranking.shelf import NO_ROWS, Shelf
 
-# A larger catalogue is cut to this many of its most popular items, plus the neighbours of the
-# user's latest likes, so that a decision costs the same whatever the catalogue's size.
-HEAD = 4096
 _LIKES_WITH_NEIGHBOURS = 8
 
 
@@ -29,6 +27,10 @@ def eligible_rows(shelf: Shelf, request: RequestBody, withheld: Ints) -> Bools:
 def shortlist(
     shelf: Shelf, request: RequestBody, eligible: Bools, liked: Ints, prunes: bool
 ) -> Candidates:
+    """Cuts a large catalogue to its most popular items and the neighbours of the latest likes.
+
+    A decision then costs the same whatever the catalogue's size.
+    """
     if request.candidates is not None:
         return Candidates(0, np.flatnonzero(eligible))
     if len(eligible) <= HEAD or not prunes:

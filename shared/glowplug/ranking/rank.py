@@ -40,7 +40,9 @@ def rank(
     liked = history.rows[_IS_POSITIVE.take(history.reactions)]
     eligible = eligible_rows(shelf, request, withheld)
     candidates = shortlist(shelf, request, eligible, liked, policy.prunes)
-    open_places = candidates.take(eligible) if len(candidates.extra) else eligible[: candidates.head]
+    open_places = (
+        candidates.take(eligible) if len(candidates.extra) else eligible[: candidates.head]
+    )
     available = int(np.count_nonzero(open_places))
     if not available:
         return Picks([], [], [], [])
@@ -66,7 +68,7 @@ def rank(
         list(repeat(NO_ARM, k)) if scores.arms is None else scores.arms[places].tolist(),
     )
     if scores.exploring is not None:
-        for position in np.flatnonzero(scores.exploring[places]):
+        for position in np.flatnonzero(scores.exploring[places]).tolist():
             picks.reasons[position] = reasons.EXPLORING
     if shelf.last_added_at > max(now - rules.new_item_seconds, 0.0) and (
         positions := exploration.exploring_positions(rules, user_seed, state.turns, k)
@@ -85,10 +87,10 @@ def top(values: Floats, eligible: Bools, k: int) -> Ints:
     """The places of the `k` highest eligible values, highest first. At least `k` are eligible."""
     values = np.where(eligible, values, -np.inf)
     if k == 1:
-        return values.argmax(keepdims=True)
+        return np.array([values.argmax()])
     kth_highest = np.partition(values, -k)[-k]
     # Taking every tie and sorting stably makes the lower row win, on any processor.
-    places = (values >= kth_highest).nonzero()[0]
+    places: Ints = (values >= kth_highest).nonzero()[0]
     return places[(-values[places]).argsort(kind="stable")[:k]]
 
 

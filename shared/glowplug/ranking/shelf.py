@@ -57,7 +57,7 @@ class Shelf:
         return item.title if item else ""
 
     def _stock(self, changed: Collection[Item]) -> None:
-        """Takes in the changes, replacing every container so that older shelves stay as they are."""
+        """Replaces every container that it changes, so that older shelves stay as they are."""
         latest = {item.item_id: item for item in changed}
         unknown = [
             item

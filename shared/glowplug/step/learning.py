@@ -91,7 +91,7 @@ def _outweighs(reaction: int, time: float, known: Fact) -> bool:
 def _after(
     known: Fact, reaction: int, source: int, value: float | None, reward: float, time: float
 ) -> tuple[float, ...]:
-    """The fields of a fact after a reaction. Short of a verdict, its time starts the item's rest."""
+    """A fact's fields after a reaction. Short of a verdict, its time starts the item's rest."""
     time = time if reaction >= VERDICT else max(time, known.time)
     return (reaction, source, value or 0.0, reward, time, *known[5:])
 

@@ -1,0 +1,33 @@
+"""Wires the bandit worker together."""
+
+import uvloop
+
+from glowplug.logs import log_as_json
+from glowplug.service import listen, serve_health, stop_signal, until_first_ends
+from glowplug.settings import Settings
+from glowplug.streaming.live_shelf import LiveShelf
+from glowplug.streaming.runtime import Runtime
+from glowplug.streaming.topics import create_topics
+from glowplug_bandit_worker.users import Users
+
+
+def run(settings: Settings) -> None:
+    log_as_json("bandit-worker", settings.log_level)
+    listener = listen("bandit-worker", settings)
+    topics = create_topics(settings)
+    live = LiveShelf(settings, topics)
+    runtime = Runtime(
+        settings,
+        topics,
+        group=topics.worker_group,
+        source=topics.events,
+        changelog=topics.user_state,
+        new_processor=lambda table: Users(table, topics, live, settings),
+    )
+    serve_health(listener, runtime.is_ready)
+
+    async def work() -> None:
+        await live.caught_up.wait()
+        await runtime.run()
+
+    uvloop.run(until_first_ends(live.follow(), work(), stop_signal()))

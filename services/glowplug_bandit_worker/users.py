@@ -1,0 +1,145 @@
+"""Takes one partition's events through the step, and routes what comes out."""
+
+import logging
+import time
+from collections import OrderedDict
+
+from prometheus_client import Counter
+
+from glowplug import limits, wire
+from glowplug.answers import Profile, Recommendation
+from glowplug.errors import FormatError
+from glowplug.events import Event, Feedback, Request, Tick
+from glowplug.rules import Rules
+from glowplug.state import UserState, last_served
+from glowplug.step import World, step
+from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
+from glowplug.streaming.live_shelf import LiveShelf
+from glowplug.streaming.log_reading import Record
+from glowplug.streaming.processor import COMMIT_BYTES, Processor
+from glowplug.streaming.table import Table
+from glowplug.streaming.topics import Topics
+
+log = logging.getLogger(__name__)
+
+EVENTS = Counter("glowplug_events_total", "Records read from the events topic.")
+FORWARDED = Counter("glowplug_forwarded_events_total", "Events sent on to their user's partition.")
+
+_MOST_EXPIRED_PER_TICK = 1_000
+_BLANK = UserState()
+
+_read_event = wire.RecordReader[Event](Event)
+
+
+class Users(Processor):
+    def __init__(self, table: Table, topics: Topics, live: LiveShelf, rules: Rules) -> None:
+        super().__init__(table)
+        self._topics = topics
+        self._live = live
+        self._rules = rules
+        # States stay unpacked until the commit, so a burst from one user packs theirs once.
+        self._changed: dict[bytes, UserState] = {}
+        self._changed_bytes = 0
+        self._records = 0
+        served = ((at, key) for key, state in table.rows.items() if (at := last_served(state)))
+        self._served_at = OrderedDict((key, float(at)) for at, key in sorted(served))
+        # Counting on from the clock keeps `seq` rising even if the changelog has been lost.
+        table.checkpoint.sequence = max(table.checkpoint.sequence, time.time_ns() // 1000)
+
+    def process(self, record: Record, now: float) -> None:
+        self._records += 1
+        try:
+            event = _validated(record)
+        except FormatError as error:
+            self._refuse(record, str(error), now)
+            return
+        key = event.user_id.encode()
+        is_known = key in self.table.rows
+        if not is_known and (home := self._topics.home(key)) != self.table.partition:
+            self._forward(record, event, key, home)
+            return
+        state = self._state(key)  # Outside the guard: damaged state is not the event's fault.
+        try:
+            self._apply(key, state, event, now)
+        except ValueError as error:
+            self._refuse(record, str(error), now, event)
+        except Exception as error:
+            log.exception("an event broke the step")
+            self._refuse(record, f"internal error: {error!r}", now, event)
+
+    def tick(self, now: float) -> None:
+        for _ in range(_MOST_EXPIRED_PER_TICK):
+            key, served_at = next(iter(self._served_at.items()), (b"", now))
+            if now < served_at + self._rules.silence_seconds or self.is_full():
+                return
+            del self._served_at[key]
+            self._apply(key, self._state(key), Tick(user_id=key.decode()), now)
+
+    def is_full(self) -> bool:
+        return self.table.pending_bytes + self._changed_bytes > COMMIT_BYTES
+
+    def flush(self) -> None:
+        for key, state in self._changed.items():
+            if state == _BLANK:
+                self.table.delete(key)
+            else:
+                self.table.put(key, state.pack())
+        EVENTS.inc(self._records)
+        self._changed, self._changed_bytes, self._records = {}, 0, 0
+
+    def _state(self, key: bytes) -> UserState:
+        if key in self._changed:
+            return self._changed[key]
+        packed = self.table.rows.get(key)
+        return UserState.unpack(packed) if packed else _BLANK
+
+    def _apply(self, key: bytes, before: UserState, event: Event, now: float) -> None:
+        table, topics = self.table, self._topics
+        state, outputs = step(before, (event,), World(self._live.shelf, self._rules), now)
+        if state is not before:
+            if key not in self._changed:
+                self._changed_bytes += len(table.rows.get(key, key))
+            self._changed[key] = state
+            if isinstance(event, Request):
+                self._served_at[key] = state.slates[-1].time
+                self._served_at.move_to_end(key)
+        for output in outputs:
+            if isinstance(output, Recommendation | Profile):
+                topic = topics.profiles if isinstance(output, Profile) else topics.recommendations
+                table.send(topic, self._reply_partition(event), key, wire.encode(output))
+            else:
+                output.seq = table.checkpoint.sequence = table.checkpoint.sequence + 1
+                table.send(topics.outcomes, table.partition, key, wire.encode(output))
+
+    def _reply_partition(self, event: Event) -> int:
+        wanted: int | None = getattr(event, "reply_partition", None)
+        return self.table.partition % limits.REPLY_PARTITIONS if wanted is None else wanted
+
+    def _forward(self, record: Record, event: Event, key: bytes, home: int) -> None:
+        """Sends on a record that its producer partitioned some other way.
+
+        A crash can send it twice, so it gets an id by which the second copy is known.
+        """
+        origin = f"{self.table.checkpoint.input_topic_id}:{record.partition}:{record.offset}"
+        if isinstance(event, Feedback):
+            event.event_id = event.event_id or origin
+        elif isinstance(event, Request):
+            event.request_id = event.request_id or origin
+        self.table.send(self._topics.events, home, key, wire.encode(event))
+        FORWARDED.inc()
+
+    def _refuse(self, record: Record, reason: str, now: float, event: Event | None = None) -> None:
+        letter = DeadLetter.of(record, reason, now)
+        self.table.send(self._topics.dead_letters, 0, None, wire.encode(letter))
+        DEAD_LETTERS.inc()
+        where = {"partition": record.partition, "offset": record.offset}
+        request_id = getattr(event, "request_id", None)
+        log.warning(
+            "refused a record: %s", letter.reason, extra={**where, "request_id": request_id}
+        )
+
+
+def _validated(record: Record) -> Event:
+    if record.value is not None and len(record.value) > limits.RECORD_BYTES:
+        raise FormatError(f"the record is larger than {limits.RECORD_BYTES:,} bytes")
+    return _read_event(record.value)

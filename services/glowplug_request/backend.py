@@ -1,0 +1,36 @@
+"""What the routes work with."""
+
+from dataclasses import dataclass
+
+import msgspec
+from fastapi import Request, Response
+
+from glowplug import wire
+from glowplug.settings import Settings
+from glowplug.streaming.live_shelf import LiveShelf
+from glowplug.streaming.topics import Topics
+from glowplug_request.exchange import Exchange
+
+
+class Accepted(msgspec.Struct):
+    """How many events or items Kafka now has."""
+
+    accepted: int
+
+
+@dataclass(frozen=True)
+class Backend:
+    settings: Settings
+    topics: Topics
+    exchange: Exchange
+    live: LiveShelf
+
+
+def backend_of(call: Request) -> Backend:
+    backend: Backend = call.app.state.backend
+    return backend
+
+
+def json_response(body: bytes | msgspec.Struct, status: int = 200) -> Response:
+    content = body if isinstance(body, bytes) else wire.encode(body)
+    return Response(content, status, media_type="application/json")

@@ -1,0 +1,133 @@
+"""Sends events to the workers, and matches their answers to the callers who are waiting."""
+
+import asyncio
+import logging
+import random
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+
+import msgspec
+
+from glowplug import limits, wire
+from glowplug.events import Event, Lookup, Request, Retraction
+from glowplug.service import until_first_ends
+from glowplug.settings import Settings
+from glowplug.streaming.log_reading import PartitionReader, reading
+from glowplug.streaming.sending import Outgoing
+from glowplug.streaming.topics import Topics
+from glowplug_request.publisher import NotPublishedError, Publisher
+
+log = logging.getLogger(__name__)
+
+_MOST_UNSENT_RETRACTIONS = 1_000_000
+
+
+class TooLargeError(Exception):
+    """The event would not fit a Kafka record."""
+
+
+class _Addressed(msgspec.Struct, gc=False):
+    """The part of an answer that says whose it is."""
+
+    user_id: str
+    request_id: str | None
+
+
+_read_address = msgspec.json.Decoder(_Addressed).decode
+
+
+class Exchange:
+    def __init__(self, settings: Settings, topics: Topics) -> None:
+        self.publisher = Publisher(settings)
+        self.listening = asyncio.Event()
+        # Two replicas that draw the same partition only skip each other's answers.
+        self.reply_partition = settings.reply_partition
+        if self.reply_partition is None:
+            self.reply_partition = random.randrange(limits.REPLY_PARTITIONS)
+        self._settings = settings
+        self._topics = topics
+        self._waiting: dict[tuple[str, str | None], list[asyncio.Future[bytes]]] = {}
+        self._retractions: deque[Outgoing] = deque(maxlen=_MOST_UNSENT_RETRACTIONS)
+        self._has_retractions = asyncio.Event()
+
+    async def run(self) -> None:
+        settings, topics, partition = self._settings, self._topics, self.reply_partition or 0
+        try:
+            async with (
+                reading(settings, topics.recommendations, partition) as recommendations,
+                reading(settings, topics.profiles, partition) as profiles,
+            ):
+                await recommendations.skip_to_end()
+                await profiles.skip_to_end()
+                await self.publisher.connect()
+                self.listening.set()
+                await until_first_ends(
+                    self._deliver(recommendations), self._deliver(profiles), self._keep_retracting()
+                )
+        finally:
+            with suppress(NotPublishedError):
+                await self._send_retractions()
+            await self.publisher.close()
+
+    async def tell(self, events: Iterable[Event]) -> None:
+        """Returns once Kafka has the events. Raises NotPublishedError."""
+        records = [self._record(event) for event in events]
+        await self.publisher.publish(records, self._settings.publish_timeout_seconds)
+
+    async def ask(self, event: Request | Lookup, seconds: float) -> bytes | None:
+        """The worker's answer as JSON, or None if it does not come in time."""
+        record = self._record(event)
+        address = (event.user_id, event.request_id)
+        answer = asyncio.get_running_loop().create_future()
+        callers = self._waiting.setdefault(address, [])
+        callers.append(answer)
+        try:
+            async with asyncio.timeout(seconds):
+                await self.publisher.publish([record], seconds)
+                found: bytes = await answer
+                return found
+        except (TimeoutError, NotPublishedError):
+            return answer.result() if answer.done() and not answer.cancelled() else None
+        finally:
+            callers.remove(answer)
+            if not callers:
+                del self._waiting[address]
+
+    def retract(self, retraction: Retraction) -> None:
+        """Sends it in the background, however long Kafka is away."""
+        self._retractions.append(self._record(retraction))
+        self._has_retractions.set()
+
+    def _record(self, event: Event) -> Outgoing:
+        key, value = event.user_id.encode(), wire.encode(event)
+        if len(value) > limits.RECORD_BYTES:
+            raise TooLargeError
+        return self._topics.events, self._topics.home(key), key, value
+
+    async def _deliver(self, reader: PartitionReader) -> None:
+        while True:
+            for record in await reader.poll():
+                with suppress(ValueError, RecursionError):  # Not a worker's answer, so nobody's.
+                    to = _read_address(record.value or b"")
+                    for answer in self._waiting.get((to.user_id, to.request_id), ()):
+                        if not answer.done():
+                            answer.set_result(record.value or b"")
+
+    async def _keep_retracting(self) -> None:
+        while True:
+            await self._has_retractions.wait()
+            self._has_retractions.clear()
+            try:
+                await self._send_retractions()
+            except NotPublishedError as error:
+                log.warning("%d retractions are waiting: %s", len(self._retractions), error)
+                await asyncio.sleep(0.2)
+                self._has_retractions.set()
+
+    async def _send_retractions(self) -> None:
+        while batch := list(islice(self._retractions, limits.BATCH_LENGTH)):
+            await self.publisher.publish(batch, self._settings.publish_timeout_seconds)
+            for _ in batch:
+                self._retractions.popleft()

@@ -1,0 +1,91 @@
+"""What every call passes first: the API key, the limit on calls in flight, and the timer."""
+
+import hmac
+import ipaddress
+import logging
+from http import HTTPStatus
+from time import perf_counter
+
+from fastapi import HTTPException
+from fastapi.responses import JSONResponse
+from prometheus_client import Counter, Histogram
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from glowplug.errors import GlowplugError
+from glowplug.settings import Settings
+from glowplug_request.problems import refusal
+
+log = logging.getLogger(__name__)
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)
+DURATION = Histogram(
+    "glowplug_http_request_duration_seconds",
+    "Time to answer a call.",
+    ["handler"],
+    buckets=_BUCKETS,
+)
+RESPONSES = Counter("glowplug_http_responses_total", "Calls answered.", ["handler", "code"])
+
+
+def api_key(settings: Settings) -> str | None:
+    """The key that calls must carry. Listening beyond loopback without one is refused."""
+    key = settings.api_key.get_secret_value() if settings.api_key else None
+    if key is None and settings.api_key_file:
+        key = settings.api_key_file.read_text().strip()
+        if not key:
+            raise GlowplugError(f"GLOWPLUG_API_KEY_FILE {settings.api_key_file} is empty")
+    if not key and not is_loopback(settings.host):
+        raise GlowplugError(
+            f"set GLOWPLUG_API_KEY to listen on {settings.host}, which other machines can reach"
+        )
+    return key or None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Gate:
+    """Guards everything under /v1. Health, metrics, the API's docs and the page are open."""
+
+    def __init__(self, app: ASGIApp, key: str | None, max_in_flight: int) -> None:
+        self._app = app
+        self._key = key.encode() if key else None
+        self._room = max_in_flight
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not scope["path"].startswith("/v1/"):
+            await self._app(scope, receive, send)
+            return
+        started, status = perf_counter(), 500
+
+        async def send_noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        app = self._app
+        if refused := self._refusal(scope):
+            app = JSONResponse({"detail": refused.detail}, refused.status_code, refused.headers)
+        self._room -= 1
+        try:
+            await app(scope, receive, send_noting_status)
+        finally:
+            self._room += 1
+            handler = getattr(scope.get("route"), "name", "none")
+            DURATION.labels(handler).observe(perf_counter() - started)
+            RESPONSES.labels(handler, status).inc()
+
+    def _refusal(self, scope: Scope) -> HTTPException | None:
+        if self._key is not None:
+            headers = dict(scope["headers"])
+            offered = headers.get(b"x-api-key") or headers.get(b"authorization", b"")[7:]
+            if not hmac.compare_digest(offered, self._key):
+                message = "send the API key as `Authorization: Bearer KEY` or `X-API-Key: KEY`"
+                return refusal(HTTPStatus.UNAUTHORIZED, message, "header", "authorization")
+        if self._room <= 0:
+            return refusal(HTTPStatus.TOO_MANY_REQUESTS, "too many calls are in flight")
+        return None

@@ -1,0 +1,81 @@
+"""The calls about the catalogue."""
+
+import time
+from http import HTTPStatus
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Path, Query, Response
+from fastapi import Request as Call
+from msgspec.structs import asdict
+
+from glowplug import limits, wire
+from glowplug.answers import SimilarItems
+from glowplug.items import Item, ItemDetails, NamedItem
+from glowplug.ranking.similar import Metric, similar_items
+from glowplug_request.backend import Accepted, Backend, backend_of, json_response
+from glowplug_request.openapi import described
+from glowplug_request.problems import read_body, refusal
+
+router = APIRouter(tags=["items"])
+
+ItemId = Annotated[str, Path(min_length=1, max_length=limits.ID_LENGTH)]
+ItemBatch = Annotated[list[NamedItem], msgspec.Meta(max_length=limits.LISTED_ITEMS)]
+
+_DETAILS = msgspec.json.Decoder(ItemDetails)
+_BATCH: msgspec.json.Decoder[ItemBatch] = msgspec.json.Decoder(ItemBatch)
+
+
+@router.post("/v1/items", **described(202, body=ItemBatch, answer=Accepted, may_fail=(503,)))
+async def put_items(call: Call) -> Response:
+    """Adds or replaces many items."""
+    backend = backend_of(call)
+    return await _publish(
+        backend, [_dated(backend, item) for item in await read_body(call, _BATCH)]
+    )
+
+
+@router.get("/v1/items/{item_id:path}/similar", **described(answer=SimilarItems, may_fail=(404,)))
+async def similar(
+    call: Call,
+    item_id: ItemId,
+    k: Annotated[int, Query(ge=1, le=limits.SLATE_SIZE)] = 10,
+    metric: Metric = "cosine",
+) -> Response:
+    """The items nearest to this one."""
+    try:
+        return json_response(similar_items(backend_of(call).live.shelf, item_id, k, metric))
+    except KeyError:
+        message = "no such item is in the catalogue"
+        raise refusal(HTTPStatus.NOT_FOUND, message, "path", "item_id") from None
+
+
+@router.put(
+    "/v1/items/{item_id:path}", **described(202, body=ItemDetails, answer=Accepted, may_fail=(503,))
+)
+async def put_item(call: Call, item_id: ItemId) -> Response:
+    """Adds or replaces an item, or brings back a deleted one."""
+    backend = backend_of(call)
+    item = NamedItem(item_id=item_id, **asdict(await read_body(call, _DETAILS)))
+    return await _publish(backend, [_dated(backend, item)])
+
+
+@router.delete("/v1/items/{item_id:path}", **described(202, answer=Accepted, may_fail=(503,)))
+async def delete_item(call: Call, item_id: ItemId) -> Response:
+    """Stops serving an item. What users did with it still teaches the model."""
+    return await _publish(backend_of(call), [Item(item_id=item_id, deleted=True)])
+
+
+def _dated(backend: Backend, item: NamedItem) -> Item:
+    """An edit does not make an item new again."""
+    known = backend.live.shelf.items.get(item.item_id)
+    added_at = known.added_at if known and not known.deleted else time.time()
+    return Item(**asdict(item), added_at=added_at)
+
+
+async def _publish(backend: Backend, items: list[Item]) -> Response:
+    records = [
+        (backend.topics.items, 0, item.item_id.encode(), wire.encode(item)) for item in items
+    ]
+    await backend.exchange.publisher.publish(records, backend.settings.publish_timeout_seconds)
+    return json_response(Accepted(len(items)), HTTPStatus.ACCEPTED)

@@ -1,0 +1,68 @@
+"""Reads a JSON body, and refuses a bad one in the shape that FastAPI's own errors have."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import TypeVar
+
+import msgspec
+from fastapi import HTTPException, Request
+
+from glowplug import limits
+
+Body = TypeVar("Body")
+
+_PATH = re.compile(r" - at `\$([^`]*)`$")
+_NAMED_FIELD = re.compile(r"^(?:Object .*? field )?`([^`]+)`")
+_MESSAGE_LENGTH = 500
+
+
+class Problem(msgspec.Struct):
+    """One thing wrong with a call. `loc` is the path to the field."""
+
+    loc: list[str | int]
+    msg: str
+    type: str
+
+
+class Problems(msgspec.Struct):
+    detail: list[Problem]
+
+
+def refusal(status: HTTPStatus, message: str, *location: str | int) -> HTTPException:
+    problem = Problem(list(location), message[:_MESSAGE_LENGTH], status.name.lower())
+    headers = {"Retry-After": "1"} if status in (429, 503) else None
+    return HTTPException(status, msgspec.to_builtins([problem]), headers)
+
+
+@contextmanager
+def naming_the_field(*location: str | int) -> Iterator[None]:
+    """Turns a ValueError into a 422. Messages name their field as `field` or with a `$.path`."""
+    try:
+        yield
+    except (ValueError, OverflowError, RecursionError) as error:
+        message = str(error)
+        path = found[1] if (found := _PATH.search(message)) else ""
+        steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", path)]
+        named = [field[:_MESSAGE_LENGTH] for field in _NAMED_FIELD.findall(message)]
+        raise refusal(HTTPStatus.UNPROCESSABLE_ENTITY, message, *location, *steps, *named) from None
+
+
+async def read_body(request: Request, decoder: msgspec.json.Decoder[Body]) -> Body:
+    """Stops reading as soon as the body passes the limit."""
+    # Browsers send the other types across origins unasked, so any web page could post them here.
+    content_type = request.headers.get("content-type", "")
+    if "origin" in request.headers and not content_type.startswith("application/json"):
+        raise refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json", "header")
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limits.BODY_BYTES:
+            raise too_large(limits.BODY_BYTES)
+    with naming_the_field("body"):
+        return decoder.decode(body)
+
+
+def too_large(limit: int) -> HTTPException:
+    return refusal(HTTPStatus(413), f"the body is larger than {limit:,} bytes", "body")

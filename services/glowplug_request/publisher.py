@@ -1,0 +1,73 @@
+"""The request service's way into Kafka."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+
+from glowplug.settings import Settings
+from glowplug.streaming import clients
+from glowplug.streaming.sending import Outgoing
+
+log = logging.getLogger(__name__)
+
+
+class NotPublishedError(Exception):
+    """Kafka did not acknowledge the records in time. Some may still arrive."""
+
+
+class Publisher:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._producer: AIOKafkaProducer | None = None
+        self._connecting = asyncio.Lock()
+        self._retired: set[asyncio.Task[None]] = set()
+
+    async def publish(self, records: Sequence[Outgoing], seconds: float) -> None:
+        """Returns once every record is on all in-sync replicas."""
+        producer = self._producer
+        try:
+            async with asyncio.timeout(seconds):
+                producer = producer or await self.connect()
+                acknowledgements = [
+                    await producer.send(topic, value, key, partition)
+                    for topic, partition, key, value in records
+                ]
+                await asyncio.gather(*acknowledgements)
+        except TimeoutError:
+            raise NotPublishedError(f"Kafka did not answer within {seconds:g} s") from None
+        except KafkaError as error:
+            # A failed batch leaves a gap in the producer's sequence, which would fail the rest.
+            if producer is not None and producer is self._producer:
+                self._producer = None
+                self._retire(producer)
+            raise NotPublishedError(f"Kafka refused: {type(error).__name__}") from None
+
+    async def connect(self) -> AIOKafkaProducer:
+        async with self._connecting:
+            if self._producer is None:
+                producer = clients.async_producer(self._settings)
+                try:
+                    await producer.start()
+                except BaseException:
+                    self._retire(producer)
+                    raise
+                self._producer = producer
+            return self._producer
+
+    async def close(self) -> None:
+        if self._producer is not None:
+            self._retire(self._producer)
+        await asyncio.gather(*self._retired)
+
+    def _retire(self, producer: AIOKafkaProducer) -> None:
+        async def stop() -> None:
+            with suppress(TimeoutError, KafkaError):
+                await asyncio.wait_for(producer.stop(), self._settings.publish_timeout_seconds)
+
+        task = asyncio.create_task(stop())
+        self._retired.add(task)
+        task.add_done_callback(self._retired.discard)

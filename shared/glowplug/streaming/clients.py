@@ -1,0 +1,112 @@
+"""Kafka clients, all made from the same settings: aiokafka in services, kafka-python elsewhere."""
+
+import ssl
+from contextlib import AbstractContextManager, closing
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaError
+
+from glowplug.errors import GlowplugError
+from glowplug.settings import Settings
+
+# A commit must fit one record batch to be atomic, so our topics allow more than Kafka's 1 MiB.
+MAX_BATCH_BYTES = 8_000_000
+
+_CONNECT_TIMEOUT_MS = 5_000
+# Short enough that a request to a dead broker is soon retried on its successor.
+_REQUEST_TIMEOUT_MS = 10_000
+_READING = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "earliest",
+    "isolation_level": "read_committed",
+}
+
+
+def async_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
+    return AIOKafkaProducer(
+        **_connection(settings),
+        enable_idempotence=True,
+        max_request_size=MAX_BATCH_BYTES,
+        request_timeout_ms=_REQUEST_TIMEOUT_MS,
+        **{"max_batch_size": 2**20} | options,
+    )
+
+
+def async_consumer(settings: Settings, **options: Any) -> AIOKafkaConsumer:
+    return AIOKafkaConsumer(
+        **_connection(settings), request_timeout_ms=_REQUEST_TIMEOUT_MS, **_READING | options
+    )
+
+
+def group_options(settings: Settings, group: str) -> dict[str, Any]:
+    session_timeout_ms = int(settings.session_timeout_seconds * 1000)
+    return {
+        "group_id": group,
+        "session_timeout_ms": session_timeout_ms,
+        "heartbeat_interval_ms": session_timeout_ms // 6,
+        "max_poll_interval_ms": 2**31 - 1,
+        "rebalance_timeout_ms": session_timeout_ms,
+    }
+
+
+def admin(settings: Settings) -> AbstractContextManager[KafkaAdminClient]:
+    return closing(_connect(KafkaAdminClient, settings))
+
+
+def consumer(settings: Settings, **options: Any) -> AbstractContextManager[KafkaConsumer]:
+    defaults = _READING | {"allow_auto_create_topics": False, "fetch_max_wait_ms": 100}
+    return closing(_connect(KafkaConsumer, settings, **defaults | options))
+
+
+def producer(settings: Settings) -> AbstractContextManager[KafkaProducer]:
+    options = {"max_request_size": MAX_BATCH_BYTES, "batch_size": 2**18, "acks": "all"}
+    return closing(_connect(KafkaProducer, settings, allow_auto_create_topics=False, **options))
+
+
+def _connect(client_type: Any, settings: Settings, **options: Any) -> Any:
+    try:
+        return client_type(
+            **_connection(settings), bootstrap_timeout_ms=_CONNECT_TIMEOUT_MS, **options
+        )
+    except KafkaError as error:
+        raise GlowplugError(
+            f"cannot reach Kafka at {settings.kafka} ({type(error).__name__}); "
+            "start `glowplug up`, or check the GLOWPLUG_KAFKA* settings"
+        ) from None
+
+
+def _connection(settings: Settings) -> dict[str, Any]:
+    protocol = settings.kafka_security_protocol
+    options: dict[str, Any] = {
+        "bootstrap_servers": [server.strip() for server in settings.kafka.split(",")],
+        "client_id": "glowplug",
+        "security_protocol": protocol,
+    }
+    if protocol.endswith("SSL"):
+        options["ssl_context"] = _ssl_context(settings)
+    if protocol.startswith("SASL"):
+        if settings.kafka_sasl_username is None or settings.kafka_sasl_password is None:
+            raise GlowplugError(
+                f"{protocol} needs GLOWPLUG_KAFKA_SASL_USERNAME and GLOWPLUG_KAFKA_SASL_PASSWORD"
+            )
+        options["sasl_mechanism"] = settings.kafka_sasl_mechanism
+        options["sasl_plain_username"] = settings.kafka_sasl_username
+        options["sasl_plain_password"] = settings.kafka_sasl_password.get_secret_value()
+    return options
+
+
+def _ssl_context(settings: Settings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ssl_cafile)
+        if settings.kafka_ssl_certfile:
+            password = settings.kafka_ssl_password
+            context.load_cert_chain(
+                settings.kafka_ssl_certfile,
+                settings.kafka_ssl_keyfile,
+                password.get_secret_value() if password else "",
+            )
+    except OSError as error:
+        raise GlowplugError(f"a GLOWPLUG_KAFKA_SSL_* file cannot be used: {error}") from None
+    return context

@@ -1,0 +1,108 @@
+"""Keeps a shelf in step with the items and models topics."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+
+from prometheus_client import Counter, Gauge
+
+from glowplug.errors import FormatError
+from glowplug.items import Item
+from glowplug.models.model import Model
+from glowplug.ranking.shelf import Shelf
+from glowplug.registry import REGISTRY_KEY, ModelInfo, Registry
+from glowplug.service import until_first_ends
+from glowplug.settings import Settings
+from glowplug.store import Store
+from glowplug.streaming.catalogue import read_item
+from glowplug.streaming.log_reading import PartitionReader, Record, reading
+from glowplug.streaming.topics import Topics
+from glowplug.wire import RecordReader
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 5
+_RESTOCK_PAUSE_SECONDS = 0.1  # Lets a stream of changes gather, as each restocking copies arrays.
+
+MODEL_VERSION = Gauge("glowplug_model_version", "The version of the model that is being served.")
+MODEL_TRAINED = Gauge(
+    "glowplug_model_trained_timestamp_seconds", "When the served model was trained; 0 if none was."
+)
+LOAD_FAILURES = Counter("glowplug_model_load_failures_total", "Model files that would not load.")
+
+_read_registry = RecordReader[Registry](Registry)
+
+
+class LiveShelf:
+    """`shelf` is always whole: a new one is built in a thread, and then swapped in."""
+
+    def __init__(self, settings: Settings, topics: Topics) -> None:
+        self.shelf = Shelf(Model.empty(), ())
+        self.caught_up = asyncio.Event()
+        self._settings = settings
+        self._topics = topics
+        self._store = Store(settings.store)
+        self._registry = Registry()
+        self._loaded: ModelInfo | None = None
+        self._building = asyncio.Lock()
+
+    async def follow(self) -> None:
+        """Catches up, then follows both topics for ever."""
+        async with (
+            reading(self._settings, self._topics.items) as items,
+            reading(self._settings, self._topics.models) as models,
+        ):
+            await self._restock([record async for batch in items.up_to() for record in batch])
+            await self._swap_model([record async for batch in models.up_to() for record in batch])
+            self.caught_up.set()
+            await until_first_ends(self._follow_items(items), self._follow_models(models))
+
+    async def _follow_items(self, reader: PartitionReader) -> None:
+        while True:
+            await self._restock(await reader.poll())
+            await asyncio.sleep(_RESTOCK_PAUSE_SECONDS)
+
+    async def _follow_models(self, reader: PartitionReader) -> None:
+        while True:
+            await self._swap_model(await reader.poll(_RETRY_SECONDS))
+
+    async def _restock(self, records: list[Record]) -> None:
+        if records:
+            async with self._building:
+                self.shelf = await asyncio.to_thread(lambda: self.shelf.updated(_items(records)))
+
+    async def _swap_model(self, records: list[Record]) -> None:
+        """Serves the announced model, or else the newest older one whose file is sound."""
+        for record in records:
+            if record.key == REGISTRY_KEY:
+                try:
+                    self._registry = _read_registry(record.value)
+                except FormatError as error:
+                    log.error("refused a model announcement: %s", error)
+        for info in self._registry.usable():
+            if info == self._loaded:
+                return
+            try:
+                model = await asyncio.to_thread(self._store.read_model, info)
+            except (FormatError, OSError) as error:
+                LOAD_FAILURES.inc()
+                log.error("cannot load a model: %s", error, extra={"model_version": info.version})
+                continue
+            async with self._building:
+                items = self.shelf.items.values()
+                self.shelf = await asyncio.to_thread(Shelf, model, items, info.version)
+            self._loaded = info
+            MODEL_VERSION.set(info.version)
+            MODEL_TRAINED.set(info.trained_at)
+            log.info("serving a new model", extra={"model_version": info.version})
+            return
+
+
+def _items(records: Iterable[Record]) -> list[Item]:
+    items = []
+    for record in records:
+        try:
+            items.append(read_item(record.key, record.value))
+        except FormatError as error:  # model-refresh files the dead letter, so that it is once.
+            log.warning("refused an item: %s", error, extra={"offset": record.offset})
+    return items

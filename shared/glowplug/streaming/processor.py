@@ -1,0 +1,38 @@
+"""What a service supplies to the runtime."""
+
+from abc import ABC, abstractmethod
+
+from glowplug.streaming.log_reading import Record
+from glowplug.streaming.table import Table
+
+# A commit closes once it holds this much, which leaves the largest possible event room to fit.
+COMMIT_BYTES = 1_000_000
+
+
+class Processor(ABC):
+    """Applies one input partition's records to its table. It never waits for anything.
+
+    One is made each time that this process takes a partition over, with the table recovered.
+    An exception ends the process with nothing committed, so bad input must never raise one.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    @abstractmethod
+    def process(self, record: Record, now: float) -> None:
+        """Called exactly once for each record, in order, as far as the table can tell."""
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Puts into the table whatever was held back. A commit follows."""
+
+    def is_full(self) -> bool:
+        """Whether to commit before the next record."""
+        return self.table.pending_bytes > COMMIT_BYTES
+
+    def tick(self, now: float) -> None:  # noqa: B027
+        """Called about twice a second, between batches."""
+
+    def close(self) -> None:  # noqa: B027
+        """The partition now belongs to another process."""

@@ -1,0 +1,229 @@
+"""Runs a processor for each input partition that it owns, losing and repeating nothing."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import KafkaError
+from prometheus_client import Counter, Gauge
+
+from glowplug.errors import GlowplugError
+from glowplug.service import until_first_ends
+from glowplug.settings import Settings
+from glowplug.streaming import clients
+from glowplug.streaming.faust_app import Assignment, BatchApp, Fetched
+from glowplug.streaming.lease import Lease
+from glowplug.streaming.log_reading import Record
+from glowplug.streaming.processor import Processor
+from glowplug.streaming.sending import send_all
+from glowplug.streaming.table import Table
+from glowplug.streaming.topics import Topics, watch_topics
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.5
+_STOP_SECONDS = 3
+
+LAG = Gauge(
+    "glowplug_consumer_lag_records", "Input records not yet applied.", ["topic", "partition"]
+)
+LOST = Counter(
+    "glowplug_expired_records_total", "Input records that Kafka deleted unread.", ["topic"]
+)
+
+
+class Runtime:
+    """Any failure ends the process: the next owner recovers from the changelog."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        topics: Topics,
+        *,
+        group: str,
+        source: str,
+        changelog: str,
+        new_processor: Callable[[Table], Processor],
+        **consumer_options: Any,
+    ) -> None:
+        self._settings = settings
+        self._topics = topics
+        self._source = source
+        self._changelog = changelog
+        self._new_processor = new_processor
+        self._assignments: asyncio.Queue[Assignment] = asyncio.Queue()
+        self._new_app = partial(
+            BatchApp, settings, group, source, self._assignments.put_nowait, **consumer_options
+        )
+        self._assigned: set[int] | None = None
+        self._processors: dict[int, Processor] = {}
+        self._busy = asyncio.Lock()
+        self._reported: dict[int, int] = {}
+        LOST.labels(source)
+
+    def is_ready(self) -> bool:
+        return self._assigned is not None and self._assigned <= self._processors.keys()
+
+    async def run(self) -> None:
+        """Runs until it fails or is cancelled."""
+        self._app = app = self._new_app()
+        app.agent(app.fetches, name="apply")(self._agent)
+        self._producer = clients.async_producer(self._settings)
+        try:
+            await self._producer.start()
+            await app.start()
+            await until_first_ends(
+                self._follow_assignments(),
+                self._tick(),
+                self._report_progress(),
+                self._await_failure(),
+                watch_topics(self._settings, self._topics),
+            )
+        finally:
+            with suppress(TimeoutError, KafkaError):
+                await asyncio.wait_for(self._stop(), _STOP_SECONDS)
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Sole use of the tables. A turn that fails never ends, so nothing builds on its mess."""
+        await self._busy.acquire()
+        yield
+        self._busy.release()
+
+    async def _agent(self, stream: Any) -> None:
+        async for fetched in stream:
+            fetches = [fetched]
+            while not stream.channel.empty():
+                fetches.append(stream.channel.queue.get_nowait())
+            try:
+                async with self._turn():
+                    await self._apply(fetches)
+            except Exception as error:  # Faust would restart the agent, and skip this batch.
+                await self._app.crash(error)
+
+    async def _apply(self, fetches: list[Fetched]) -> None:
+        backlog: dict[Processor, deque[Record]] = {}
+        for rebalance, by_partition in fetches:
+            if rebalance == self._app.rebalancing_count:
+                for partition, fetched in by_partition.items():
+                    backlog.setdefault(self._processors[partition], deque()).extend(fetched)
+        while backlog:
+            for processor, records in backlog.items():
+                await self._process(processor, records)
+            await self._commit(backlog)
+            backlog = {processor: records for processor, records in backlog.items() if records}
+
+    async def _process(self, processor: Processor, records: deque[Record]) -> None:
+        checkpoint = processor.table.checkpoint
+        if records[0].offset > checkpoint.next_offset:
+            await self._check_for_gap(records[0], checkpoint.next_offset)
+        while records and not processor.is_full():
+            record = records.popleft()
+            if record.offset >= checkpoint.next_offset:
+                processor.process(record, time.time())
+                checkpoint.next_offset = record.offset + 1
+
+    async def _commit(self, processors: Iterable[Processor]) -> None:
+        """Makes what has been processed take effect, in an order that a crash cannot break."""
+        tables = []
+        for processor in processors:
+            processor.flush()
+            tables.append(processor.table)
+        # 1. The changed rows, the input position and the outputs go to the changelog in one
+        #    fenced, atomic batch. Before this nothing has happened; after it, everything has.
+        await asyncio.gather(*(table.save() for table in tables))
+        # 2. The outputs go out. After a crash here, the next owner finds and sends them again.
+        await send_all(self._producer, (out for table in tables for out in table.checkpoint.outbox))
+        # 3. They are crossed off, which the next commit records.
+        for table in tables:
+            table.checkpoint.outbox = []
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            async with self._turn():
+                for processor in self._processors.values():
+                    await processor.table.lease.renew_if_due()
+                    processor.tick(time.time())
+                await self._commit(self._processors.values())
+
+    async def _follow_assignments(self) -> None:
+        """Recovers new partitions one by one, while those that it already had go on serving."""
+        while True:
+            rebalance, self._assigned = await self._assignments.get()
+            async with self._turn():
+                for partition in self._processors.keys() - self._assigned:
+                    await self._give_up(partition)
+            for partition in sorted(self._assigned, key=lambda n: n not in self._processors):
+                if rebalance != self._app.rebalancing_count:
+                    break
+                if partition not in self._processors:
+                    await self._take_over(partition)
+                offset = self._processors[partition].table.checkpoint.next_offset
+                await self._app.read_from(partition, offset, rebalance)
+
+    async def _take_over(self, partition: int) -> None:
+        started = time.monotonic()
+        lease = Lease(self._settings, self._changelog, partition)
+        source_id = self._topics.layout.shapes[self._source].topic_id
+        table = await Table.recover(self._settings, lease, self._changelog, partition, source_id)
+        processor = self._new_processor(table)
+        async with self._turn():
+            self._processors[partition] = processor
+            await self._commit([processor])
+        seconds = round(time.monotonic() - started, 2)
+        details = {"partition": partition, "rows": len(table.rows), "seconds": seconds}
+        log.info("took over a partition", extra=details)
+
+    async def _give_up(self, partition: int) -> None:
+        processor = self._processors.pop(partition)
+        processor.close()
+        self._reported.pop(partition, None)
+        with suppress(KeyError):
+            LAG.remove(self._source, str(partition))
+        await processor.table.lease.release()
+
+    async def _check_for_gap(self, record: Record, expected: int) -> None:
+        """Offsets also jump at transaction markers, so only the log's start can tell."""
+        source = self._app.partition(record.partition)
+        starts = await self._app.with_consumer(
+            lambda consumer: consumer.beginning_offsets([source])
+        )
+        if (lost := min(starts[source], record.offset) - expected) > 0:
+            LOST.labels(self._source).inc(lost)
+            details = {"topic": self._source, "partition": record.partition, "records": lost}
+            log.error("Kafka's retention deleted records before they were applied", extra=details)
+
+    async def _report_progress(self) -> None:
+        """Exports the lag and commits the group's offsets. Only people and tools read those."""
+
+        async def report(consumer: AIOKafkaConsumer) -> None:
+            owned = {source.partition: source for source in consumer.assignment()}
+            for partition in owned.keys() & applied.keys():
+                end = consumer.highwater(owned[partition]) or 0
+                LAG.labels(self._source, str(partition)).set(max(end - applied[partition], 0))
+            if news := {n: at for n, at in applied.items() - self._reported.items() if n in owned}:
+                await consumer.commit({owned[n]: offset for n, offset in news.items()})
+                self._reported |= news
+
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            async with self._turn():
+                applied = {n: p.table.checkpoint.next_offset for n, p in self._processors.items()}
+            with suppress(KafkaError):
+                await self._app.with_consumer(report)
+
+    async def _await_failure(self) -> None:
+        await self._app.wait_until_stopped()
+        raise self._app.crash_reason or GlowplugError("Faust stopped")
+
+    async def _stop(self) -> None:
+        """Leaves the group, so that the others need not wait for a timeout."""
+        await self._app.stop()
+        await asyncio.gather(*map(self._give_up, list(self._processors)), self._producer.stop())

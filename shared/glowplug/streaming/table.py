@@ -1,0 +1,93 @@
+"""One partition of a changelogged table, with the commit that makes a batch take effect."""
+
+from typing import Self
+
+import msgspec
+
+from glowplug.errors import FormatError, require_version
+from glowplug.settings import Settings
+from glowplug.streaming.lease import RESERVED_PREFIX, Lease
+from glowplug.streaming.log_reading import reading
+from glowplug.streaming.sending import Outgoing
+
+CHECKPOINT_VERSION = 1
+_CHECKPOINT_KEY = RESERVED_PREFIX + b"checkpoint"
+
+
+class Checkpoint(msgspec.Struct, array_like=True):
+    """The last record of every commit."""
+
+    input_topic_id: str
+    next_offset: int  # The first input record that the table does not reflect.
+    sequence: int
+    outbox: list[Outgoing]  # What the commit still has to send.
+
+    def pack(self) -> bytes:
+        return bytes([CHECKPOINT_VERSION]) + msgspec.msgpack.encode(self)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        require_version("a changelog's checkpoint", data[0], CHECKPOINT_VERSION)
+        try:
+            return msgspec.msgpack.decode(memoryview(data)[1:], type=cls)
+        except msgspec.DecodeError as error:
+            raise FormatError(f"a changelog's checkpoint is damaged: {error}") from None
+
+
+class Table:
+    """Rows in memory, whose changes, outputs and input position are committed together."""
+
+    def __init__(
+        self, partition: int, lease: Lease, rows: dict[bytes, bytes], checkpoint: Checkpoint
+    ):
+        self.partition = partition
+        self.lease = lease
+        self.rows = rows
+        self.checkpoint = checkpoint
+        self.pending_bytes = 0
+        self._changes: dict[bytes, bytes | None] = {}
+        self._saved = (checkpoint.next_offset, bool(checkpoint.outbox))
+
+    @classmethod
+    async def recover(
+        cls, settings: Settings, lease: Lease, changelog: str, partition: int, input_topic_id: str
+    ) -> Self:
+        """Claims the partition first, so that nothing can be written behind the part it reads."""
+        await lease.claim()
+        rows: dict[bytes, bytes] = {}
+        async with reading(
+            settings, changelog, partition, max_partition_fetch_bytes=2**22, fetch_max_wait_ms=50
+        ) as reader:
+            async for records in reader.up_to(lease.end):
+                for record in records:
+                    if record.key and record.value:
+                        rows[record.key] = record.value
+                    elif record.key:
+                        rows.pop(record.key, None)
+        saved = rows.pop(_CHECKPOINT_KEY, None)
+        checkpoint = Checkpoint.unpack(saved) if saved else Checkpoint(input_topic_id, 0, 0, [])
+        if checkpoint.input_topic_id != input_topic_id:  # Recreated, and accepted as such.
+            checkpoint.input_topic_id, checkpoint.next_offset = input_topic_id, 0
+        return cls(partition, lease, rows, checkpoint)
+
+    def put(self, key: bytes, value: bytes) -> None:
+        self.rows[key] = self._changes[key] = value
+        self.pending_bytes += len(key) + len(value)
+
+    def delete(self, key: bytes) -> None:
+        if self.rows.pop(key, None) is not None:
+            self._changes[key] = None
+            self.pending_bytes += len(key)
+
+    def send(self, topic: str, partition: int, key: bytes | None, value: bytes) -> None:
+        """Queues a record, to be sent once the changes so far are safe."""
+        self.checkpoint.outbox.append((topic, partition, key, value))
+        self.pending_bytes += len(key or b"") + len(value)
+
+    async def save(self) -> None:
+        """Writes the changed rows and the checkpoint to the changelog as one atomic batch."""
+        current = (self.checkpoint.next_offset, bool(self.checkpoint.outbox))
+        if self.pending_bytes or current != self._saved:
+            records = [*self._changes.items(), (_CHECKPOINT_KEY, self.checkpoint.pack())]
+            self._changes, self.pending_bytes, self._saved = {}, 0, current
+            await self.lease.write(records)

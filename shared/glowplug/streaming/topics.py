@@ -1,0 +1,238 @@
+"""The topics: their names, their creation, and the check that nobody has changed them since."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+from time import sleep
+from typing import Any, Literal
+
+import msgspec
+from aiokafka.partitioner import murmur2
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+
+from glowplug import limits, wire
+from glowplug.errors import GlowplugError
+from glowplug.settings import Settings
+from glowplug.streaming import clients
+from glowplug.streaming.log_reading import read_latest
+
+log = logging.getLogger(__name__)
+
+_LAYOUT_KEY = b"layout"
+_CHECK_SECONDS = 10
+_CREATION_MS = 60_000
+_HOUR_MS = 3_600_000
+
+
+class TopicsChangedError(GlowplugError):
+    """A topic was deleted, recreated or given more partitions."""
+
+
+class Shape(msgspec.Struct, frozen=True):
+    topic_id: str
+    partitions: int
+
+
+class Layout(msgspec.Struct, frozen=True, kw_only=True):
+    """The topics as they were created. Users are spread over the first `homes` partitions."""
+
+    v: Literal[1] = 1
+    homes: int
+    shapes: dict[str, Shape]
+
+
+class Names:
+    def __init__(self, prefix: str) -> None:
+        self.events = f"{prefix}.events"
+        self.recommendations = f"{prefix}.recommendations"
+        self.outcomes = f"{prefix}.outcomes"
+        self.items = f"{prefix}.items"
+        self.models = f"{prefix}.models"
+        self.dead_letters = f"{prefix}.dead-letters"
+        # The rest are private.
+        self.profiles = f"{prefix}.profiles"
+        self.control = f"{prefix}.control"
+        self.user_state = f"{prefix}.user-state"
+        self.user_scores = f"{prefix}.user-scores"
+        # Consumer groups.
+        self.worker_group = f"{prefix}.bandit-worker"
+        self.evaluator_group = f"{prefix}.evaluator"
+        self.refresh_group = f"{prefix}.model-refresh"
+
+
+class Topics(Names):
+    """The topics of one deployment, known to exist as they were created."""
+
+    def __init__(self, prefix: str, layout: Layout) -> None:
+        super().__init__(prefix)
+        self.layout = layout
+
+    def home(self, user_key: bytes) -> int:
+        """The partition of a user's events, state and outcomes: Kafka's default choice."""
+        partition: int = (murmur2(user_key) & 0x7FFFFFFF) % self.layout.homes
+        return partition
+
+
+@dataclass(frozen=True)
+class _Plan:
+    partitions: int
+    config: dict[str, object]
+
+
+def create_topics(settings: Settings) -> Topics:
+    """Creates a new deployment's topics, or checks those of an existing one."""
+    with clients.admin(settings) as admin:
+        layout = _recorded_layout(settings, admin)
+        if layout is None:
+            shapes = _create_missing(settings, admin, settings.partitions)
+            homes = shapes[Names(settings.topic_prefix).events].partitions
+            layout = _record_layout(settings, admin, homes)
+        _check(admin, layout)
+    return Topics(settings.topic_prefix, layout)
+
+
+def open_topics(settings: Settings) -> Topics:
+    """The topics of a deployment that must already exist."""
+    with clients.admin(settings) as admin:
+        layout = _recorded_layout(settings, admin)
+        if layout is None:
+            raise GlowplugError(
+                f"Kafka at {settings.kafka} has no topics named {settings.topic_prefix}.*; "
+                "start `glowplug up`, or check GLOWPLUG_TOPIC_PREFIX"
+            )
+        _check(admin, layout)
+    return Topics(settings.topic_prefix, layout)
+
+
+def accept_topics(settings: Settings) -> None:
+    """Takes the topics as they now are. Users keep their home partitions, so none is split."""
+    with clients.admin(settings) as admin:
+        layout = _recorded_layout(settings, admin)
+        homes = layout.homes if layout else settings.partitions
+        _create_missing(settings, admin, homes)
+        _record_layout(settings, admin, homes)
+
+
+async def watch_topics(settings: Settings, topics: Topics) -> None:
+    """Raises TopicsChangedError soon after a topic changes under a running service."""
+
+    def check() -> None:
+        with clients.admin(settings) as admin:
+            _check(admin, topics.layout)
+
+    while True:
+        await asyncio.sleep(_CHECK_SECONDS)
+        try:
+            await asyncio.to_thread(check)
+        except TopicsChangedError:
+            raise
+        except (GlowplugError, KafkaError) as error:
+            log.warning("could not check the topics: %s", error)
+
+
+def _plans(settings: Settings, homes: int) -> dict[str, _Plan]:
+    def kept_for(milliseconds: int) -> dict[str, object]:
+        # Only closed segments expire, so they must close in time too.
+        return {"retention.ms": milliseconds, "segment.ms": min(milliseconds, 24 * _HOUR_MS)}
+
+    history = kept_for(int(settings.retention_seconds * 1000))
+    compacted: dict[str, object] = {
+        "cleanup.policy": "compact",
+        "max.compaction.lag.ms": 24 * _HOUR_MS,
+        "segment.bytes": 2**24,  # The open segment is never compacted, and recovery reads it all.
+    }
+    names = Names(settings.topic_prefix)
+    return {
+        names.events: _Plan(homes, history),
+        names.outcomes: _Plan(homes, history),
+        names.dead_letters: _Plan(1, history),
+        names.recommendations: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS)),
+        names.profiles: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS)),
+        names.items: _Plan(1, compacted),
+        names.models: _Plan(1, compacted),
+        names.control: _Plan(1, compacted),
+        names.user_state: _Plan(homes, compacted),
+        names.user_scores: _Plan(homes, compacted),
+    }
+
+
+def _create_missing(settings: Settings, admin: KafkaAdminClient, homes: int) -> dict[str, Shape]:
+    names = Names(settings.topic_prefix)
+    existing = _shapes(admin, list(_plans(settings, homes)))
+    if names.events in existing and names.user_state not in existing:
+        homes = existing[names.events].partitions
+    plans = _plans(settings, homes)
+    replicas = settings.replication or min(3, len(admin.describe_cluster()["brokers"]))
+    in_sync = 2 if replicas >= 3 else 1
+    common = {"max.message.bytes": clients.MAX_BATCH_BYTES, "min.insync.replicas": in_sync}
+    missing = {
+        name: {
+            "num_partitions": plan.partitions,
+            "replication_factor": replicas,
+            "configs": {key: str(value) for key, value in (common | plan.config).items()},
+        }
+        for name, plan in plans.items()
+        if name not in existing
+    }
+    if missing:
+        with suppress(TopicAlreadyExistsError):  # Another service was quicker.
+            admin.create_topics(missing)
+        admin.wait_for_topics(list(plans), timeout_ms=_CREATION_MS)
+        # A leader is named before it has opened its log, and answers this only once it has.
+        lasts = [TopicPartition(name, plans[name].partitions - 1) for name in missing]
+        admin.list_partition_offsets(dict.fromkeys(lasts, -1), timeout_ms=_CREATION_MS)
+    return _shapes(admin, list(plans))
+
+
+def _record_layout(settings: Settings, admin: KafkaAdminClient, homes: int) -> Layout:
+    names = Names(settings.topic_prefix)
+    plans = _plans(settings, homes)
+    shapes = _shapes(admin, list(plans))
+    needed = {name: plan.partitions for name, plan in plans.items()}
+    # Each input partition keeps its checkpoint in the changelog partition of the same number.
+    needed[names.user_state] = max(homes, shapes[names.events].partitions)
+    needed[names.user_scores] = max(homes, shapes[names.outcomes].partitions)
+    if short := {name: count for name, count in needed.items() if shapes[name].partitions < count}:
+        admin.create_partitions(short)
+        while any(shapes[name].partitions < count for name, count in short.items()):
+            sleep(0.1)
+            shapes = _shapes(admin, list(plans))
+    layout = Layout(homes=homes, shapes=shapes)
+    with clients.producer(settings) as producer:
+        producer.send(names.control, wire.encode(layout), _LAYOUT_KEY, partition=0).get()
+    return layout
+
+
+def _recorded_layout(settings: Settings, admin: KafkaAdminClient) -> Layout | None:
+    control = Names(settings.topic_prefix).control
+    if not _shapes(admin, [control]):
+        return None
+    recorded = read_latest(settings, control).get(_LAYOUT_KEY)
+    return wire.RecordReader[Layout](Layout)(recorded) if recorded else None
+
+
+def _shapes(admin: KafkaAdminClient, names: list[str]) -> dict[str, Shape]:
+    described: list[dict[str, Any]] = admin.describe_topics(names)
+    return {
+        topic["name"]: Shape(str(topic["topic_id"]), len(topic["partitions"]))
+        for topic in described
+        if topic["partitions"]
+    }
+
+
+def _check(admin: KafkaAdminClient, layout: Layout) -> None:
+    found = _shapes(admin, list(layout.shapes))
+    for name, shape in layout.shapes.items():
+        if name not in found:
+            change = "has been deleted"
+        elif found[name].topic_id != shape.topic_id:
+            change = "has been recreated, so what it held is gone"
+        elif found[name].partitions != shape.partitions:
+            change = f"has {found[name].partitions} partitions, not {shape.partitions}"
+        else:
+            continue
+        raise TopicsChangedError(
+            f"the topic {name} {change}; restore it, or run `glowplug accept-topics` to go on"
+        )
