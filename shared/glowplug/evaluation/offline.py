@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from glowplug.data.dataset import Dataset
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.results import Results, score
 from glowplug.evaluation.split import Split
@@ -41,3 +42,10 @@ def evaluate(
             lists[user.user_id] = play(StepVisit(world, policy, user.user_id, seed), user, plan)
             on_user(policy)
     return score(shown, split.users, split.training.items, plan.turns)
+
+
+def rating_errors(dataset: Dataset, seed: int = 0) -> dict[str, float]:
+    """Each rating model's RMSE on a random fifth of the ratings, on the data's own scale."""
+    from glowplug.models.accuracy import rmse
+
+    return rmse(dataset, seed=seed)

@@ -11,7 +11,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #f6f6f4
 main { max-width: 860px; margin: auto; padding: 24px 16px }
 h1 { margin: 0; font-size: 26px }
 p { color: #555; overflow-wrap: anywhere }
-section { background: #fff; border-radius: 8px; margin: 16px 0; padding: 12px 16px; overflow-x: auto }
+section { background: #fff; border-radius: 8px; margin: 16px 0; padding: 12px; overflow-x: auto }
 svg { display: block; min-width: 560px }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: 600; padding: 4px 6px }

@@ -1,0 +1,229 @@
+"""Prints the tables of docs/evaluation.md, and draws docs/learning-curves.svg.
+
+    python benchmarks/quality.py DATA [SECTION]... [--cache DIR]
+
+DATA holds the folders ml-100k, ml-1m and ml-latest-small.
+"""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from glowplug import Recommender, load
+from glowplug.data.dataset import Dataset
+from glowplug.evaluation.chart import learning_curves
+from glowplug.evaluation.offline import evaluate, rating_errors, trained_world
+from glowplug.evaluation.replay import Plan, StepVisit, play
+from glowplug.evaluation.results import Results, score
+from glowplug.evaluation.simulated import Response
+from glowplug.evaluation.split import Split, split
+from glowplug.evaluation.tables import TextTable, rmse_table, spell_interval
+
+DATA_SETS = {"ml-100k": 100, "ml-1m": 40, "ml-latest-small": 40}  # With the turns to play.
+SEEDS = (0, 1, 2)
+PEER_PLAN = Plan(turns=20)
+VALIDATION_USERS = 250
+CURVES = Path(__file__).parent.parent / "docs" / "learning-curves.svg"
+
+
+@dataclass(frozen=True)
+class Folders:
+    data: Path
+    cache: Path
+
+    def dataset(self, name: str) -> Dataset:
+        return load(self.data / name)
+
+    def split(self, name: str) -> Split:
+        return split(self.dataset(name))
+
+
+def hits(folders: Folders) -> Iterator[TextTable]:
+    policies = ["popular", "most-liked", "default"]
+    for name, last in DATA_SETS.items():
+        users = folders.split(name)
+        results = _mean_of([evaluate(users, policies, Plan(last), seed=seed) for seed in SEEDS])
+        turns = [5, 10, 20, last]
+        rows = [_row(results, policy, "hits", turns) for policy in policies]
+        rows.append(_gain_row(results, "default", "popular", "hits", turns))
+        yield TextTable(f"{name}, {results.users:,} test users", _header(turns), rows)
+
+
+def peers(folders: Folders) -> Iterator[TextTable]:
+    from peers import PEERS
+
+    turns = [5, 10, 20]
+    for name in DATA_SETS:
+        users = folders.split(name)
+        runs = {
+            peer: _peer_run(folders.cache / f"{name} {peer}.json", peer, users) for peer in PEERS
+        }
+        shown = {peer: run["shown"] for peer, run in runs.items()}
+        theirs = score(shown, users.users, users.training.items, PEER_PLAN.turns)
+        ours = _mean_of([evaluate(users, ["default"], PEER_PLAN, seed=seed) for seed in SEEDS])
+        results = replace(ours, per_user=ours.per_user | theirs.per_user)
+        rows = [[*_row(results, "default", "hits", turns), "", ""]]
+        for peer, run in runs.items():
+            lead = spell_interval(results.gain("default", "hits", turns[-1], over=peer), 2)
+            settings = ", ".join(f"{key} {value:g}" for key, value in run["settings"].items())
+            rows.append([*_row(results, peer, "hits", turns), lead, settings])
+        yield TextTable(name, [*_header(turns), "lead of default at T=20", "settings"], rows)
+
+
+def _peer_run(kept: Path, name: str, users: Split) -> Any:
+    """Tunes one setting at a time on validation users, then plays the test users once."""
+    from peers import PEERS
+
+    if kept.exists():
+        return json.loads(kept.read_text())
+    peer_type, validation = PEERS[name], split(users.training)
+
+    def validation_hits(settings: dict[str, float]) -> float:
+        peer = peer_type(validation.training, **settings)
+        sample = validation.users[-VALIDATION_USERS:]
+        return fmean(len(u.hits.intersection(play(peer.visit(), u, PEER_PLAN))) for u in sample)
+
+    best = {setting: values[0] for setting, values in peer_type.CHOICES.items()}
+    best_hits = validation_hits(best)
+    for _ in range(peer_type.SWEEPS):
+        for setting, values in peer_type.CHOICES.items():
+            for tried in [best | {setting: value} for value in values if value != best[setting]]:
+                if (tried_hits := validation_hits(tried)) > best_hits:
+                    best, best_hits = tried, tried_hits
+
+    peer = peer_type(users.training, **best)
+    shown = {user.user_id: play(peer.visit(), user, PEER_PLAN) for user in users.users}
+    run = {"settings": best, "shown": shown}
+    kept.write_text(json.dumps(run))
+    return run
+
+
+def bandits(folders: Folders) -> Iterator[TextTable]:
+    policies = ["popular", "mean", "epsilon-greedy", "ucb1", "thompson", "embedding", "default"]
+    users, turns = folders.split("ml-100k"), [5, 10, 15, 40, 100]
+    for plan in (Plan(protocol="catalogue"), Plan(protocol="rated")):
+        results = _mean_of([evaluate(users, policies, plan, seed=seed) for seed in SEEDS])
+        rows = [_row(results, policy, "ndcg", turns) for policy in policies]
+        pairs = (("thompson", "epsilon-greedy"), ("thompson", "ucb1"), ("default", "mean"))
+        rows += [_gain_row(results, *pair, "ndcg", turns) for pair in pairs]
+        yield TextTable(f"NDCG on ml-100k, `{plan.protocol}` protocol", _header(turns), rows)
+
+
+def rmse(folders: Folders) -> Iterator[TextTable]:
+    yield rmse_table(rating_errors(folders.dataset("ml-100k"), seed=0))
+
+
+class ClicksAloneVisit:
+    """Ignores non-clicks: a preview records nothing, so only the clicks reach the policy."""
+
+    def __init__(self, recommender: Recommender, user_id: str) -> None:
+        self.recommender = recommender
+        self.user_id = user_id
+        self.shown: list[str] = []
+
+    def recommend(self, k: int, candidates: list[str] | None) -> list[str]:
+        answer = self.recommender.recommend(self.user_id, k, preview=True, exclude=self.shown)
+        slate = [item.item_id for item in answer.items]
+        self.shown += slate
+        return slate
+
+    def learn(self, item_id: str, response: Response) -> None:
+        self.recommender.feedback(self.user_id, item_id, *response)
+
+
+def clicks(folders: Folders) -> Iterator[TextTable]:
+    plan, rows = Plan(turns=50, slate=10), []
+    for name in DATA_SETS:
+        users = folders.split(name).clicks_only()
+        world = trained_world(users, ["default", "most-liked"])
+        recommender = Recommender(world.shelf.model, users.training.items, world.rules)
+        shown = {
+            policy: {
+                u.user_id: play(StepVisit(world, policy, u.user_id), u, plan) for u in users.users
+            }
+            for policy in ("default", "most-liked")
+        }
+        shown["ignoring"] = {
+            u.user_id: play(ClicksAloneVisit(recommender, u.user_id), u, plan) for u in users.users
+        }
+        results = score(shown, users.users, users.training.items, plan.turns)
+        ours, *others = (results.per_user[policy]["hits"][:, -1].mean() for policy in shown)
+        rows.append([name, f"{ours:.2f}", *(f"{x:.2f} ({ours / x - 1:+.0%})" for x in others)])
+    header = ["data", "default", "most-liked", "default, ignoring non-clicks"]
+    yield TextTable("Hits in five slates of 10, with the lead of `default`", header, rows)
+
+
+def curves(folders: Folders) -> Iterator[TextTable]:
+    policies = ["default", "embedding", "wals", "thompson", "most-liked", "popular"]
+    results = evaluate(folders.split("ml-100k"), policies, Plan(turns=40))
+    title = "Liked films found for a new user, MovieLens 100K"
+    CURVES.write_text(learning_curves(results, "hits", title), encoding="utf-8")
+    turns = [5, 10, 20, 40]
+    yield TextTable(title, _header(turns), [_row(results, p, "hits", turns) for p in policies])
+
+
+def _mean_of(runs: list[Results]) -> Results:
+    """Each user's scores, averaged over the seeds."""
+    per_user = {
+        policy: {
+            metric: sum(run.per_user[policy][metric] for run in runs) / len(runs)
+            for metric in metrics
+        }
+        for policy, metrics in runs[0].per_user.items()
+    }
+    return replace(runs[0], per_user=per_user)
+
+
+def _header(turns: list[int]) -> list[str]:
+    return ["", *(f"T={turn}" for turn in turns)]
+
+
+def _decimals(metric: str) -> int:
+    return 2 if metric == "hits" else 3
+
+
+def _row(results: Results, policy: str, metric: str, turns: list[int]) -> list[str]:
+    means = results.per_user[policy][metric].mean(axis=0)
+    return [policy, *(f"{means[turn - 1]:.{_decimals(metric)}f}" for turn in turns)]
+
+
+def _gain_row(results: Results, policy: str, over: str, metric: str, turns: list[int]) -> list[str]:
+    gains = (results.gain(policy, metric, turn, over) for turn in turns)
+    return [f"{policy} − {over}", *(spell_interval(gain, _decimals(metric)) for gain in gains)]
+
+
+def markdown(table: TextTable) -> str:
+    rows = (table.header, ["---"] * len(table.header), *table.rows)
+    return "\n".join([f"{table.title}:\n", *(f"| {' | '.join(row)} |" for row in rows), ""])
+
+
+SECTIONS: dict[str, Callable[[Folders], Iterator[TextTable]]] = {
+    section.__name__: section for section in (hits, peers, bandits, rmse, clicks, curves)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measures the quality of the policies and peers.")
+    parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(DATA_SETS)}")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' slow runs")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
+        folders = Folders(arguments.data, arguments.cache or Path(scratch))
+        folders.cache.mkdir(parents=True, exist_ok=True)
+        for section in arguments.sections or SECTIONS:
+            for table in SECTIONS[section](folders):
+                print(markdown(table), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""`glowplug evaluate`: compares policies offline, with no broker."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from glowplug import limits
+from glowplug.errors import GlowplugError
+from glowplug_cli import data_options as data
+
+
+class Protocol(StrEnum):
+    CATALOGUE = "catalogue"
+    RATED = "rated"
+
+
+def evaluate(
+    ratings: data.Ratings,
+    items: data.ItemsOption = None,
+    scale: data.ScaleOption = None,
+    like_at: data.LikeAtOption = None,
+    columns: data.ColumnsOption = None,
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="May be repeated, or `all`.", show_default="popular and default"
+        ),
+    ] = None,
+    protocol: Annotated[
+        Protocol, typer.Option(help="Show any item, or only those that the user rated.")
+    ] = Protocol.CATALOGUE,
+    turns: Annotated[
+        int, typer.Option(min=1, max=limits.HISTORY_LENGTH, help="Items shown to each user.")
+    ] = 100,
+    slate: Annotated[
+        int, typer.Option(min=1, max=limits.SLATE_SIZE, help="Items shown at a time.")
+    ] = 1,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Train on nothing later than the first test user.")
+    ] = False,
+    clicks_only: Annotated[
+        bool, typer.Option("--clicks-only", help="Users click what they like and send no more.")
+    ] = False,
+    rmse: Annotated[
+        bool, typer.Option("--rmse", help="Also measure the rating models' error.")
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For all randomness.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Write an HTML page with the curves."),
+    ] = None,
+) -> None:
+    """Replay the newest fifth of a data set's users as newcomers, and compare policies."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from glowplug.evaluation import offline, tables
+    from glowplug.evaluation.replay import Plan
+    from glowplug.evaluation.report import html_report
+    from glowplug.evaluation.split import split
+    from glowplug.settings import Settings
+
+    policies = _policies_named(policy or ["popular", "default"])
+    if report:
+        _check_report_path(report, [Path(ratings), items])
+    rules = Settings()
+    dataset = data.load_dataset(ratings, items, scale, like_at, columns)
+    users = split(dataset, strict).clicks_only() if clicks_only else split(dataset, strict)
+    plan = Plan(turns, slate, protocol.value)
+
+    stderr = Console(stderr=True)
+    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+        task = progress.add_task("Training", total=None)
+        errors = offline.rating_errors(dataset, seed) if rmse else {}
+
+        def advance(name: str) -> None:
+            total = len(policies) * len(users.users)
+            progress.update(task, description=f"Replaying {name}", total=total, advance=1)
+
+        results = offline.evaluate(users, policies, plan, seed=seed, rules=rules, on_user=advance)
+
+    setup = {
+        "data": Path(ratings).absolute().name,
+        "scale": str(dataset.scale),
+        "protocol": plan.protocol,
+        "turns": turns,
+        "slate": slate,
+        "split": "strict" if strict else "temporal",
+        "feedback": "clicks" if clicks_only else "all",
+        "seed": seed,
+    }
+    shown = tables.result_tables(results) + ([tables.rmse_table(errors)] if errors else [])
+    if as_json:
+        print(json.dumps(setup | results.to_json() | ({"rmse": errors} if errors else {})))
+    else:
+        tables.print_tables(shown)
+    if report:
+        description = " · ".join(f"{name} {value}" for name, value in setup.items())
+        report.write_text(html_report(results, shown, description), encoding="utf-8")
+
+
+def _policies_named(names: list[str]) -> list[str]:
+    from glowplug.policies import POLICIES
+
+    for name in names:
+        if name != "all" and name not in POLICIES:
+            raise GlowplugError(f"--policy takes all, {', '.join(POLICIES)}; not {name!r}")
+    return list(POLICIES if "all" in names else dict.fromkeys(names))
+
+
+def _check_report_path(report: Path, inputs: list[Path | None]) -> None:
+    if not report.parent.is_dir():
+        raise GlowplugError(f"cannot write the report, as there is no folder {report.parent}")
+    if any(path and path.resolve() == report.resolve() for path in inputs):
+        raise GlowplugError(f"the report would overwrite {report}, which is being read")
