@@ -1,0 +1,118 @@
+"""Adds up what the partitions have posted, as Prometheus metrics.
+
+All are gauges: an erasure lowers them, and a partition takes its share along when it moves.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from glowplug_evaluator.spread import Spread, merged_sketch
+from glowplug_evaluator.totals import Series, Sums, Window
+
+MOST_VALUES = {"policy": 32, "arm": 512}
+OTHER = "other"
+
+
+class Posting(NamedTuple):
+    """One partition's figures. Nothing changes them once posted, so any thread may read them."""
+
+    sums: dict[float, Sums]
+    spreads: list[Spread]
+
+
+class _Metric(NamedTuple):
+    labels: tuple[str, ...]
+    description: str
+    over: str | None = None  # The count that this is a sum over. They appear together.
+
+
+_SOURCE = ("source",)
+_POLICY = ("source", "policy")
+_NDCG = (*_POLICY, "turns", "ideal")
+_TURN = (*_POLICY, "turn")
+
+_METRICS = {
+    "ndcg_users": _Metric(_NDCG, "Users who reached this many turns within the window."),
+    "ndcg_summed": _Metric(_NDCG, "Those users' NDCG, summed.", "ndcg_users"),
+    "ndcg": _Metric(_NDCG, "Their mean NDCG, on this replica alone.", "ndcg_users"),
+    "turn_users": _Metric(_TURN, "Users who were shown this turn within the window."),
+    "turn_reward": _Metric(_TURN, "The reward of those turns, summed.", "turn_users"),
+    "recent_impressions": _Metric(_POLICY, "Items shown within the window."),
+    "recent_reward": _Metric(_POLICY, "Reward within the window.", "recent_impressions"),
+    "recent_feedback": _Metric((*_SOURCE, "matched"), "Feedback accepted within the window."),
+    "arm_pulls": _Metric((*_POLICY, "arm"), "Items that this arm chose within the window."),
+    "coverage_sketch": _Metric((*_POLICY, "slot"), "Items chosen within the window; merge by min."),
+    "experiment_users": _Metric(("policy",), "Users that the experiment gave this policy."),
+    "experiment_reward": _Metric(("policy",), "Their rewards, summed.", "experiment_users"),
+    "experiment_reward_squared": _Metric(
+        ("policy",), "The square of each one's total reward, summed.", "experiment_users"
+    ),
+    "users": _Metric(_SOURCE, "Users who have a scorecard."),
+    "impressions": _Metric(_SOURCE, "Items ever shown to those users.", "users"),
+    "feedback": _Metric(_SOURCE, "Feedback ever accepted from those users.", "users"),
+}
+
+
+class Board(Collector):
+    def __init__(self, window: Window) -> None:
+        self.window = window
+        self._postings: dict[int, Posting] = {}
+        self._admitted: dict[str, set[str | int]] = {label: set() for label in MOST_VALUES}
+
+    def post(self, partition: int, posting: Posting) -> None:
+        self._postings = self._postings | {partition: posting}
+
+    def withdraw(self, partition: int) -> None:
+        self._postings = {n: posting for n, posting in self._postings.items() if n != partition}
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        values = self._values(time.time())
+        for name, metric in _METRICS.items():
+            family = GaugeMetricFamily(f"glowplug_{name}", metric.description, labels=metric.labels)
+            for labels, count in values[metric.over or name].items():
+                if count:
+                    family.add_metric(list(map(str, labels)), values[name].get(labels, 0.0))
+            yield family
+        yield GaugeMetricFamily(
+            "glowplug_window_seconds", "The length of the rolling window.", self.window.seconds
+        )
+
+    def _values(self, now: float) -> dict[str | int, Sums]:
+        """By metric, then by label values."""
+        added: Sums = defaultdict(float)
+        spreads: dict[Series, list[Spread]] = defaultdict(list)
+        for posting in self._postings.values():
+            for slice_end, sums in posting.sums.items():
+                if self.window.holds(slice_end, now):
+                    for series, value in sums.items():
+                        added[series] += value
+            for spread in posting.spreads:
+                if self.window.holds(spread.slice_end, now):
+                    spreads[spread.source, self._bounded("policy", spread.policy)].append(spread)
+                    for arm, pulls in spread.pulls.items():
+                        added["arm_pulls", spread.source, spread.policy, arm] += pulls
+
+        values: dict[str | int, Sums] = defaultdict(lambda: defaultdict(float))
+        for (name, *given), value in added.items():
+            values[name][tuple(map(self._bounded, _METRICS[str(name)].labels, given))] += value
+        for labels, group in spreads.items():
+            for slot, point in enumerate(merged_sketch(group)):
+                values["coverage_sketch"][*labels, slot] = point
+        for labels, users in values["ndcg_users"].items():
+            values["ndcg"][labels] = values["ndcg_summed"][labels] / (users or 1)
+        return values
+
+    def _bounded(self, label: str, value: str | int) -> str | int:
+        """Names come from records, so only so many may become labels."""
+        admitted = self._admitted.get(label)
+        if admitted is None or value in admitted:
+            return value
+        if len(admitted) >= MOST_VALUES[label]:
+            return OTHER
+        admitted.add(value)
+        return value

@@ -1,0 +1,34 @@
+"""Wires the evaluator together."""
+
+import uvloop
+from prometheus_client import REGISTRY
+
+from glowplug.logs import log_as_json
+from glowplug.service import listen, serve_health, stop_signal, until_first_ends
+from glowplug.settings import Settings
+from glowplug.streaming.runtime import Runtime
+from glowplug.streaming.topics import create_topics
+from glowplug_evaluator.board import Board
+from glowplug_evaluator.scores import Scores
+from glowplug_evaluator.totals import Window
+
+
+def run(settings: Settings) -> None:
+    log_as_json("evaluator", settings.log_level)
+    listener = listen("evaluator", settings)
+    topics = create_topics(settings)
+    board = Board(Window(settings.window_seconds))
+    REGISTRY.register(board)
+    runtime = Runtime(
+        settings,
+        topics,
+        group=topics.evaluator_group,
+        source=topics.outcomes,
+        changelog=topics.user_scores,
+        new_processor=lambda table: Scores(table, board, settings.experiment, topics.dead_letters),
+        # Nobody waits for these figures, and large, rare batches leave the CPU to serving.
+        fetch_min_bytes=2**21,
+        fetch_max_wait_ms=500,
+    )
+    serve_health(listener, runtime.is_ready)
+    uvloop.run(until_first_ends(runtime.run(), stop_signal()))

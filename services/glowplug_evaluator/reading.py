@@ -1,0 +1,60 @@
+"""Reads an outcome, and tells junk from the work of a newer release."""
+
+import msgspec
+
+from glowplug import limits, wire
+from glowplug.errors import FormatError, require_version
+from glowplug.outcomes import Outcome, Reacted, ReplayStarted, Shown
+
+_LARGEST_INTEGER = 2**62
+
+_decode = wire.RecordReader[Outcome](Outcome)
+
+
+class JunkError(Exception):
+    """No release of Glowplug wrote this record."""
+
+
+class _AnyVersion(msgspec.Struct):
+    v: int
+    seq: int
+    user_id: str
+
+
+def read_outcome(value: bytes | None, now: float) -> Outcome:
+    """A newer version is a FormatError: skipping it would lose what an upgrade can still read."""
+    try:
+        outcome = _decode(value)
+    except FormatError as error:
+        require_version("an outcome", max(_version(value), 1), wire.RECORD_VERSION)
+        raise JunkError(str(error)) from None
+    if not _is_possible(outcome, now):
+        raise JunkError("a number or a length is outside what the worker can write")
+    return outcome
+
+
+def _version(value: bytes | None) -> int:
+    try:
+        return msgspec.json.decode(value or b"", type=_AnyVersion).v
+    except (ValueError, RecursionError):
+        return wire.RECORD_VERSION
+
+
+def _is_possible(outcome: Outcome, now: float) -> bool:
+    if not (
+        0 < len(outcome.user_id) <= limits.ID_LENGTH
+        and 0 < outcome.seq < _LARGEST_INTEGER
+        and 0 <= outcome.time <= now + limits.CLOCK_SKEW_SECONDS
+    ):
+        return False
+    if isinstance(outcome, Shown):
+        return (
+            0 < outcome.first_turn < _LARGEST_INTEGER
+            and 0 < len(outcome.policy) <= limits.ID_LENGTH
+            and len(outcome.arms) <= len(outcome.positions) <= limits.SLATE_SIZE
+        )
+    if isinstance(outcome, Reacted):
+        return 0 <= outcome.reward <= 1 and -1 <= outcome.gain <= 1
+    if isinstance(outcome, ReplayStarted):
+        return all(0 <= reward <= 1 for reward in outcome.best_rewards)
+    return True

@@ -1,0 +1,67 @@
+"""All that the evaluator keeps about one user. It names no item."""
+
+import msgspec
+
+from glowplug_evaluator.opening import Opening
+from glowplug_evaluator.totals import FOR_GOOD, Totals
+
+UNMATCHED = ""  # Stands for the policy of feedback on an item that no policy had shown.
+
+
+class Activity(msgspec.Struct, array_like=True, gc=False):
+    """What happened under one policy within one slice of time."""
+
+    slice_end: float
+    policy: str
+    impressions: int = 0
+    feedback: int = 0
+    reward: float = 0.0
+
+    def count(self, source: str, totals: Totals, sign: int) -> None:
+        sums = totals[self.slice_end]
+        if self.policy == UNMATCHED:
+            sums["recent_feedback", source, "false"] += sign * self.feedback
+        else:
+            sums["recent_feedback", source, "true"] += sign * self.feedback
+            sums["recent_impressions", source, self.policy] += sign * self.impressions
+            sums["recent_reward", source, self.policy] += sign * self.reward
+
+
+class Trial(msgspec.Struct, array_like=True, gc=False):
+    """A user's part in an experiment, from `first_turn` on, under the policy that it assigned."""
+
+    experiment: str
+    policy: str
+    first_turn: int
+    impressions: int = 0
+    reward: float = 0.0
+
+    def count(self, totals: Totals, sign: int) -> None:
+        if self.impressions > 0:
+            sums = totals[FOR_GOOD]
+            sums["experiment_users", self.policy] += sign
+            sums["experiment_reward", self.policy] += sign * self.reward
+            sums["experiment_reward_squared", self.policy] += sign * self.reward**2
+
+
+class Scorecard(msgspec.Struct, array_like=True, gc=False):
+    source: str
+    impressions: int = 0
+    feedback: int = 0
+    next_turn: int | None = 1  # None once a list has been missed, which ends the opening.
+    opening: Opening = msgspec.field(default_factory=Opening)
+    recent: list[Activity] = []
+    trials: list[Trial] = []
+
+    def count(self, experiment: str, totals: Totals, sign: int) -> None:
+        """Adds all that this user contributes to the totals, or with -1 takes it away."""
+        sums = totals[FOR_GOOD]
+        sums["users", self.source] += sign
+        sums["impressions", self.source] += sign * self.impressions
+        sums["feedback", self.source] += sign * self.feedback
+        self.opening.count(self.source, totals, sign)
+        for activity in self.recent:
+            activity.count(self.source, totals, sign)
+        for trial in self.trials:
+            if trial.experiment == experiment:
+                trial.count(totals, sign)
