@@ -22,7 +22,7 @@ def run(settings: Settings) -> None:
         group=topics.worker_group,
         source=topics.events,
         changelog=topics.user_state,
-        new_processor=lambda table: Users(table, topics, live, settings),
+        new_processor=lambda table: Users(table, topics, live),
     )
     serve_health(listener, runtime.is_ready)
 

@@ -10,7 +10,6 @@ from glowplug import limits, wire
 from glowplug.answers import Profile, Recommendation
 from glowplug.errors import FormatError
 from glowplug.events import Event, Feedback, Request, Tick
-from glowplug.rules import Rules
 from glowplug.state import UserState, last_served
 from glowplug.step import World, step
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
@@ -32,11 +31,10 @@ _read_event = wire.RecordReader[Event](Event)
 
 
 class Users(Processor):
-    def __init__(self, table: Table, topics: Topics, live: LiveShelf, rules: Rules) -> None:
+    def __init__(self, table: Table, topics: Topics, live: LiveShelf) -> None:
         super().__init__(table)
         self._topics = topics
         self._live = live
-        self._rules = rules
         # States stay unpacked until the commit, so a burst from one user packs theirs once.
         self._changed: dict[bytes, UserState] = {}
         self._changed_bytes = 0
@@ -70,7 +68,7 @@ class Users(Processor):
     def tick(self, now: float) -> None:
         for _ in range(_MOST_EXPIRED_PER_TICK):
             key, served_at = next(iter(self._served_at.items()), (b"", now))
-            if now < served_at + self._rules.silence_seconds or self.is_full():
+            if now < served_at + self._live.rules.silence_seconds or self.is_full():
                 return
             del self._served_at[key]
             self._apply(key, self._state(key), Tick(user_id=key.decode()), now)
@@ -95,7 +93,7 @@ class Users(Processor):
 
     def _apply(self, key: bytes, before: UserState, event: Event, now: float) -> None:
         table, topics = self.table, self._topics
-        state, outputs = step(before, (event,), World(self._live.shelf, self._rules), now)
+        state, outputs = step(before, (event,), World(self._live.shelf, self._live.rules), now)
         if state is not before:
             if key not in self._changed:
                 self._changed_bytes += len(table.rows.get(key, key))

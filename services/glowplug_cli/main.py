@@ -10,7 +10,12 @@ import typer
 from typer.core import TyperGroup
 
 from glowplug.errors import GlowplugError
+from glowplug_cli.demo import demo
+from glowplug_cli.import_ import import_
+from glowplug_cli.models import models, retrain
+from glowplug_cli.replay import replay
 from glowplug_cli.run import run
+from glowplug_cli.topics import accept_topics, dead_letters
 from glowplug_cli.up import up
 
 _INTERRUPTED = 130
@@ -64,8 +69,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
 app.command()(up)
 app.command()(run)
+app.command("import")(import_)
+app.command()(replay)
+app.command()(retrain)
+app.add_typer(models, name="models")
+app.command()(dead_letters)
+app.command()(accept_topics)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from glowplug import limits, wire
 from glowplug.events import Event, Lookup, Request, Retraction
 from glowplug.service import until_first_ends
 from glowplug.settings import Settings
-from glowplug.streaming.log_reading import PartitionReader, reading
+from glowplug.streaming.log_reading import Reader, reading
 from glowplug.streaming.sending import Outgoing
 from glowplug.streaming.topics import Topics
 from glowplug_request.publisher import NotPublishedError, Publisher
@@ -43,9 +43,8 @@ class Exchange:
         self.publisher = Publisher(settings)
         self.listening = asyncio.Event()
         # Two replicas that draw the same partition only skip each other's answers.
-        self.reply_partition = settings.reply_partition
-        if self.reply_partition is None:
-            self.reply_partition = random.randrange(limits.REPLY_PARTITIONS)
+        drawn, chosen = random.randrange(limits.REPLY_PARTITIONS), settings.reply_partition
+        self.reply_partition = drawn if chosen is None else chosen
         self._settings = settings
         self._topics = topics
         self._waiting: dict[tuple[str, str | None], list[asyncio.Future[bytes]]] = {}
@@ -53,11 +52,13 @@ class Exchange:
         self._has_retractions = asyncio.Event()
 
     async def run(self) -> None:
-        settings, topics, partition = self._settings, self._topics, self.reply_partition or 0
+        settings, topics = self._settings, self._topics
         try:
             async with (
-                reading(settings, topics.recommendations, partition) as recommendations,
-                reading(settings, topics.profiles, partition) as profiles,
+                reading(
+                    settings, topics.recommendations, [self.reply_partition]
+                ) as recommendations,
+                reading(settings, topics.profiles, [self.reply_partition]) as profiles,
             ):
                 await recommendations.skip_to_end()
                 await profiles.skip_to_end()
@@ -106,7 +107,7 @@ class Exchange:
             raise TooLargeError
         return self._topics.events, self._topics.home(key), key, value
 
-    async def _deliver(self, reader: PartitionReader) -> None:
+    async def _deliver(self, reader: Reader) -> None:
         while True:
             for record in await reader.poll():
                 with suppress(ValueError, RecursionError):  # Not a worker's answer, so nobody's.

@@ -75,7 +75,7 @@ async def feedback(call: Call) -> Response:
     backend = backend_of(call)
     body = await read_body(call, _FEEDBACK)
     batch = body if isinstance(body, list) else [body]
-    scale, now = backend.settings.rating_scale, time.time()
+    scale, now = backend.live.rules.rating_scale, time.time()
     for index, one in enumerate(batch):
         with naming_the_field("body", *([index] if body is batch else [])):
             scale.judge(one.type, one.value)
@@ -115,7 +115,7 @@ async def erase(call: Call, user_id: UserId) -> Response:
 def _fallback(backend: Backend, request: events.Request) -> Recommendation:
     """What a user with no history would get from `popular`, under this request's filters."""
     preview = replace(request, policy="popular", preview=True, deadline=None)
-    world = World(backend.live.shelf, backend.settings)
+    world = World(backend.live.shelf, backend.live.rules)
     _, (recommendation,) = step(UserState(), [preview], world, time.time())
     assert isinstance(recommendation, Recommendation)
     recommendation.fallback = True

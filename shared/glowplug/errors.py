@@ -9,9 +9,13 @@ class FormatError(GlowplugError):
     """Stored data is damaged, or was written by a newer release."""
 
 
+class NewerVersionError(FormatError):
+    """Skipping such data would lose it, so a reader of our own logs stops instead."""
+
+
 def require_version(what: str, found: object, supported: int) -> None:
     if found != supported:
-        raise FormatError(
+        raise NewerVersionError(
             f"{what} has format version {found}, but this release reads version {supported}; "
             "upgrade Glowplug"
         )

@@ -4,13 +4,17 @@ from typing import Literal
 
 import msgspec
 
+from glowplug.reactions import Scale
+
 REGISTRY_KEY = b"registry"
+MODELS_FOLDER = "models"
 
 
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     version: int
     file: str
     sha256: str
+    trial_file: str | None  # The same training without the held-out users, to judge successors by.
     trained_at: float
     facts: int
     users: int
@@ -24,6 +28,7 @@ class Registry(msgspec.Struct, frozen=True, kw_only=True):
     serving: int = 0
     pinned: bool = False  # A rollback holds until it is lifted.
     models: tuple[ModelInfo, ...] = ()  # Oldest first.
+    scale: Scale | None = None  # Of the last import; live ratings are on it unless one is set.
 
     def info(self, version: int) -> ModelInfo | None:
         return next((info for info in self.models if info.version == version), None)

@@ -39,7 +39,7 @@ class Lease:
         self._partition = partition
         self._producer: AIOKafkaProducer | None = None
         self._claimed_at = 0.0
-        self.end: int | None = None  # The offset after this holder's last record.
+        self._end: int | None = None  # The offset after this holder's last record.
 
     async def __aenter__(self) -> Self:
         await self.claim()
@@ -49,7 +49,7 @@ class Lease:
         await self.release()
 
     async def claim(self) -> None:
-        """Fences every earlier holder. What they wrote lies below `end`, and can now be read."""
+        """Fences every earlier holder. All that they wrote can now be read."""
         await self.release()
         self._producer = clients.async_producer(
             self._settings,
@@ -81,9 +81,9 @@ class Lease:
             offset = (await sent).offset
         except ProducerFenced:
             raise LeaseLostError(f"another process has taken over {where}") from None
-        if self.end is not None and offset != self.end:
+        if self._end is not None and offset != self._end:
             raise LeaseLostError(f"{where} has been changed by another process")
-        self.end = offset + count
+        self._end = offset + count
 
     async def release(self) -> None:
         producer, self._producer = self._producer, None

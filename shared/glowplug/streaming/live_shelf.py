@@ -11,13 +11,14 @@ from glowplug.items import Item
 from glowplug.models.model import Model
 from glowplug.ranking.shelf import Shelf
 from glowplug.registry import REGISTRY_KEY, ModelInfo, Registry
+from glowplug.rules import Rules
 from glowplug.service import until_first_ends
 from glowplug.settings import Settings
 from glowplug.store import Store
 from glowplug.streaming.catalogue import read_item
-from glowplug.streaming.log_reading import PartitionReader, Record, reading
+from glowplug.streaming.control import decode_registry
+from glowplug.streaming.log_reading import Reader, Record, reading
 from glowplug.streaming.topics import Topics
-from glowplug.wire import RecordReader
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +31,13 @@ MODEL_TRAINED = Gauge(
 )
 LOAD_FAILURES = Counter("glowplug_model_load_failures_total", "Model files that would not load.")
 
-_read_registry = RecordReader[Registry](Registry)
-
 
 class LiveShelf:
     """`shelf` is always whole: a new one is built in a thread, and then swapped in."""
 
     def __init__(self, settings: Settings, topics: Topics) -> None:
         self.shelf = Shelf(Model.empty(), ())
+        self.rules: Rules = settings
         self.caught_up = asyncio.Event()
         self._settings = settings
         self._topics = topics
@@ -52,17 +52,17 @@ class LiveShelf:
             reading(self._settings, self._topics.items) as items,
             reading(self._settings, self._topics.models) as models,
         ):
-            await self._restock([record async for batch in items.up_to() for record in batch])
-            await self._swap_model([record async for batch in models.up_to() for record in batch])
+            await self._restock([record async for batch in items.to_end() for record in batch])
+            await self._swap_model([record async for batch in models.to_end() for record in batch])
             self.caught_up.set()
             await until_first_ends(self._follow_items(items), self._follow_models(models))
 
-    async def _follow_items(self, reader: PartitionReader) -> None:
+    async def _follow_items(self, reader: Reader) -> None:
         while True:
             await self._restock(await reader.poll())
             await asyncio.sleep(_RESTOCK_PAUSE_SECONDS)
 
-    async def _follow_models(self, reader: PartitionReader) -> None:
+    async def _follow_models(self, reader: Reader) -> None:
         while True:
             await self._swap_model(await reader.poll(_RETRY_SECONDS))
 
@@ -76,9 +76,11 @@ class LiveShelf:
         for record in records:
             if record.key == REGISTRY_KEY:
                 try:
-                    self._registry = _read_registry(record.value)
+                    self._registry = decode_registry(record.value)
                 except FormatError as error:
                     log.error("refused a model announcement: %s", error)
+        if records and self._registry.scale and "scale" not in self._settings.model_fields_set:
+            self.rules = self._settings.with_scale(self._registry.scale)
         for info in self._registry.usable():
             if info == self._loaded:
                 return

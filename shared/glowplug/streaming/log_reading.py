@@ -1,16 +1,20 @@
 """Reads topics with plain, group-less consumers."""
 
-from collections.abc import AsyncIterator, Iterator
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from time import monotonic
 from typing import Any, Protocol
 
 import aiokafka
 import kafka
+from aiokafka.errors import KafkaTimeoutError
 
 from glowplug.errors import GlowplugError
 from glowplug.settings import Settings
 from glowplug.streaming import clients
+
+log = logging.getLogger(__name__)
 
 _STALL_SECONDS = 30
 
@@ -49,32 +53,49 @@ def read_latest(settings: Settings, topic: str) -> dict[bytes | None, bytes]:
 
 @asynccontextmanager
 async def reading(
-    settings: Settings, topic: str, partition: int = 0, **options: Any
-) -> AsyncIterator["PartitionReader"]:
-    """Reads one partition from its start."""
+    settings: Settings, topic: str, partitions: Iterable[int] = (0,), **options: Any
+) -> AsyncIterator["Reader"]:
+    """Reads some partitions of a topic, from their start."""
     async with clients.async_consumer(settings, **options) as consumer:
-        source = aiokafka.TopicPartition(topic, partition)
-        consumer.assign([source])
-        yield PartitionReader(consumer, source)
+        sources = [aiokafka.TopicPartition(topic, partition) for partition in partitions]
+        consumer.assign(sources)
+        yield Reader(consumer, sources)
 
 
-class PartitionReader:
-    def __init__(self, consumer: aiokafka.AIOKafkaConsumer, source: Any) -> None:
+class Reader:
+    def __init__(self, consumer: aiokafka.AIOKafkaConsumer, sources: list[Any]) -> None:
         self._consumer = consumer
-        self._source = source
+        self._sources = sources
+
+    def seek(self, offsets: Mapping[int, int]) -> None:
+        for source in self._sources:
+            if source.partition in offsets:
+                self._consumer.seek(source, offsets[source.partition])
+
+    async def first_offset(self, partition: int) -> int:
+        starts = await _patiently(self._consumer.beginning_offsets, self._sources)
+        return int(next(at for source, at in starts.items() if source.partition == partition))
 
     async def skip_to_end(self) -> None:
-        await self._consumer.seek_to_end(self._source)
+        await self._consumer.seek_to_end(*self._sources)
 
-    async def up_to(self, end: int | None = None) -> AsyncIterator[list[Record]]:
-        """Batches of records until the offset `end` is reached; by default, the present end."""
-        if end is None:
-            end = (await self._consumer.end_offsets([self._source]))[self._source]
-        while await self._consumer.position(self._source) < end:
-            yield await self.poll(0.2)
+    async def to_end(self) -> AsyncIterator[list[Record]]:
+        """Batches of records, until all that were there at the call have been read."""
+        ends = await _patiently(self._consumer.end_offsets, self._sources)
+        for source, end in ends.items():
+            while await self._consumer.position(source) < end:
+                yield await self.poll(0.2)
 
     async def poll(self, seconds: float = 60) -> list[Record]:
         """The next records, or none if that long passes without any."""
         fetched = await self._consumer.getmany(timeout_ms=seconds * 1000)
-        records: list[Record] = fetched.get(self._source, [])
-        return records
+        return [record for records in fetched.values() for record in records]
+
+
+async def _patiently(ask: Callable[[list[Any]], Awaitable[Any]], sources: list[Any]) -> Any:
+    """Waits out a broker that is away, as fetching does."""
+    while True:
+        try:
+            return await ask(sources)
+        except (KafkaTimeoutError, TimeoutError):
+            log.warning("waiting for Kafka")

@@ -11,7 +11,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import KafkaError
-from prometheus_client import Counter, Gauge
+from prometheus_client import Gauge
 
 from glowplug.errors import GlowplugError
 from glowplug.service import until_first_ends
@@ -21,6 +21,7 @@ from glowplug.streaming.faust_app import Assignment, BatchApp, Fetched
 from glowplug.streaming.lease import Lease
 from glowplug.streaming.log_reading import Record
 from glowplug.streaming.processor import Processor
+from glowplug.streaming.progress import LOST, report_gap
 from glowplug.streaming.sending import send_all
 from glowplug.streaming.table import Table
 from glowplug.streaming.topics import Topics, watch_topics
@@ -32,9 +33,6 @@ _STOP_SECONDS = 3
 
 LAG = Gauge(
     "glowplug_consumer_lag_records", "Input records not yet applied.", ["topic", "partition"]
-)
-LOST = Counter(
-    "glowplug_expired_records_total", "Input records that Kafka deleted unread.", ["topic"]
 )
 
 
@@ -190,15 +188,11 @@ class Runtime:
         await processor.table.lease.release()
 
     async def _check_for_gap(self, record: Record, expected: int) -> None:
-        """Offsets also jump at transaction markers, so only the log's start can tell."""
         source = self._app.partition(record.partition)
         starts = await self._app.with_consumer(
             lambda consumer: consumer.beginning_offsets([source])
         )
-        if (lost := min(starts[source], record.offset) - expected) > 0:
-            LOST.labels(self._source).inc(lost)
-            details = {"topic": self._source, "partition": record.partition, "records": lost}
-            log.error("Kafka's retention deleted records before they were applied", extra=details)
+        report_gap(record, expected, starts[source])
 
     async def _report_progress(self) -> None:
         """Exports the lag and commits the group's offsets. Only people and tools read those."""

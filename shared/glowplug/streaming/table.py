@@ -56,9 +56,9 @@ class Table:
         await lease.claim()
         rows: dict[bytes, bytes] = {}
         async with reading(
-            settings, changelog, partition, max_partition_fetch_bytes=2**22, fetch_max_wait_ms=50
+            settings, changelog, [partition], max_partition_fetch_bytes=2**22, fetch_max_wait_ms=50
         ) as reader:
-            async for records in reader.up_to(lease.end):
+            async for records in reader.to_end():
                 for record in records:
                     if record.key and record.value:
                         rows[record.key] = record.value

@@ -1,0 +1,1 @@
+"""What the commands do to a running Glowplug, all through Kafka."""

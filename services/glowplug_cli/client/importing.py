@@ -1,0 +1,49 @@
+"""Sends a data set to Glowplug, and waits until a model trained on it is served."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from rich.progress import Progress
+
+from glowplug import wire
+from glowplug.data.dataset import Dataset
+from glowplug.errors import FormatError
+from glowplug.imports import import_events
+from glowplug.items import Item
+from glowplug.streaming.catalogue import read_item
+from glowplug.streaming.control import Retrain
+from glowplug.streaming.log_reading import read_all
+from glowplug_cli.client.session import Session
+
+
+def import_dataset(session: Session, dataset: Dataset, bars: Progress) -> str:
+    """Says which model is now served, or raises why none is."""
+    send_dataset(session, dataset, bars)
+    bars.add_task("Training", total=None)
+    has_ratings = dataset.feedback["value"].is_not_null().any()
+    return session.change_model(Retrain(scale=dataset.scale if has_ratings else None))
+
+
+def send_dataset(session: Session, dataset: Dataset, bars: Progress) -> None:
+    """Returns once the workers have applied all of it."""
+    stock(session, dataset.items)
+    sending = bars.add_task("Sending", total=dataset.feedback.height)
+    for batch in import_events(dataset):
+        session.tell(batch)
+        bars.advance(sending, len(batch.rows))
+    session.confirm()
+    session.await_workers(bars)
+
+
+def stock(session: Session, items: Iterable[Item]) -> None:
+    """Creates missing entries and fills in bare ones. It never revives or overwrites an item."""
+    known: dict[str, Item] = {}
+    for record in read_all(session.settings, session.topics.items):
+        with suppress(FormatError):
+            item = read_item(record.key, record.value)
+            known[item.item_id] = item
+    for item in items:
+        present = known.get(item.item_id)
+        if present is None or (present == Item(item_id=item.item_id) and item != present):
+            session.send(session.topics.items, 0, item.item_id.encode(), wire.encode(item))
+    session.confirm()

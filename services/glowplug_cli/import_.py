@@ -1,0 +1,42 @@
+"""`glowplug import`: history and a catalogue, from files into a running Glowplug."""
+
+from typing import Annotated
+
+import typer
+
+from glowplug_cli import data_options as data
+
+
+def import_(
+    ratings: data.Ratings,
+    items: data.ItemsOption = None,
+    scale: data.ScaleOption = None,
+    like_at: data.LikeAtOption = None,
+    columns: data.ColumnsOption = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Check the files and say what they hold; send nothing."),
+    ] = False,
+) -> None:
+    """Import past feedback, and return once a model trained on it is served. Safe to run twice."""
+    from glowplug.settings import Settings
+    from glowplug_cli.client.importing import import_dataset
+    from glowplug_cli.client.session import connect
+    from glowplug_cli.terminal import progress_bars
+
+    settings = Settings()
+    dataset = data.load_dataset(ratings, items, scale, like_at, columns)
+    kinds = dataset.feedback["type"].value_counts(sort=True).rows()
+    on_scale = {"rating": f" on the scale {dataset.scale}"}
+    print(
+        "Read",
+        ", ".join(f"{count:,} {kind}s{on_scale.get(kind, '')}" for kind, count in kinds),
+        f"by {dataset.feedback['user_id'].n_unique():,} users, and {len(dataset.items):,} items.",
+        flush=True,
+    )
+    if dry_run:
+        print("Nothing was sent.")
+        return
+    with connect(settings) as session, progress_bars() as bars:
+        outcome = import_dataset(session, dataset, bars)
+    print(f"Imported: {outcome}.")

@@ -1,0 +1,55 @@
+"""`glowplug dead-letters` and `glowplug accept-topics`."""
+
+from collections import deque
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+_SHOWN_LETTERS = 80
+
+
+def dead_letters(
+    last: Annotated[int, typer.Option(min=1, help="How many of the latest to show.")] = 50,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each in full, as a line of JSON.")
+    ] = False,
+) -> None:
+    """Show the records that were refused, and why."""
+    from glowplug import wire
+    from glowplug.settings import Settings
+    from glowplug.streaming.dead_letters import DeadLetter
+    from glowplug.streaming.log_reading import read_all
+    from glowplug.streaming.topics import open_topics
+    from glowplug_cli.terminal import print_table
+
+    settings = Settings()
+    records = deque(read_all(settings, open_topics(settings).dead_letters), maxlen=last)
+    read = wire.RecordReader[DeadLetter](DeadLetter)
+    # A crash can file a letter twice.
+    letters = {(x.topic, x.partition, x.offset): x for x in (read(r.value) for r in records)}
+    if as_json:
+        for letter in letters.values():
+            print(wire.encode(letter).decode())
+    elif not letters:
+        print("No record has been refused.")
+    else:
+        rows = (
+            (
+                f"{datetime.fromtimestamp(letter.time):%Y-%m-%d %H:%M:%S}",
+                f"{letter.topic} {letter.partition}:{letter.offset}",
+                letter.reason,
+                (letter.value or "")[:_SHOWN_LETTERS],
+            )
+            for letter in letters.values()
+        )
+        print_table(("time", "from", "reason", "record"), rows)
+
+
+def accept_topics() -> None:
+    """Go on with the topics as they now are, after one was deleted, recreated or enlarged."""
+    from glowplug.settings import Settings
+    from glowplug.streaming import topics
+
+    topics.accept_topics(Settings())
+    print("The topics are accepted as they are. Start the services again.")

@@ -1,0 +1,92 @@
+"""The child process of `jobs`: one job in on standard input, its result out."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from hashlib import sha256
+
+import msgspec
+
+from glowplug.errors import FormatError, GlowplugError
+from glowplug.logs import log_as_json
+from glowplug.models.model import Model
+from glowplug.registry import MODELS_FOLDER, ModelInfo
+from glowplug.store import Store
+from glowplug_model_refresh import gate
+from glowplug_model_refresh.archive import Archive
+from glowplug_model_refresh.jobs import Done, Merge, Train
+
+_NICENESS = 10
+
+
+def run(job: Merge | Train) -> Done:
+    store = Store(job.store)
+    if isinstance(job, Merge):
+        Archive(store).merge()
+        return Done()
+    return _train(store, job)
+
+
+def _train(store: Store, job: Train) -> Done:
+    from glowplug.models.training import train  # Slow to import, and a merge can do without.
+
+    started = time.time()
+    facts = Archive(store).facts()
+    is_held_out, replays = gate.hold_out(facts)
+    trial = None
+    if replays:
+        trial = train(facts.filter(~is_held_out), job.items, policies=[gate.POLICY])
+        rival = _rival(store, job.rival_file)
+        if rival and (objection := gate.objection(trial, rival, job.items, replays)):
+            return Done(objection=objection)
+
+    model = train(facts, job.items)
+    data = model.to_bytes()
+    Model.from_bytes(data)  # What would not load is never announced.
+    checksum = sha256(data).hexdigest()
+    stem = f"{MODELS_FOLDER}/{job.version:08d}-{checksum[:12]}"
+    info = ModelInfo(
+        version=job.version,
+        file=f"{stem}.npz",
+        sha256=checksum,
+        trial_file=f"{stem}.trial.npz" if trial else None,
+        trained_at=started,
+        facts=facts.height,
+        users=facts["user_id"].n_unique(),
+        items=len(model.item_ids),
+    )
+    store.write(info.file, data)
+    if trial and info.trial_file:
+        store.write(info.trial_file, trial.to_bytes())
+    return Done(model=info)
+
+
+def _rival(store: Store, file: str | None) -> Model | None:
+    """A lost or damaged rival must not block the model that would replace it."""
+    with suppress(FormatError, FileNotFoundError):
+        return Model.from_bytes(store.read(file)) if file else None
+    return None
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    os.nice(_NICENESS)
+    log_as_json("model-refresh", "INFO")
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Merge | Train)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        done = run(job)
+    except (GlowplugError, OSError) as error:
+        done = Done(error=str(error))
+    sys.stdout.buffer.write(msgspec.json.encode(done))
+    sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

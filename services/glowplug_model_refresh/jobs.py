@@ -1,0 +1,60 @@
+"""The heavy work, which runs in a child process.
+
+That keeps it at a low priority, gives its memory back, and lets it fail without harm.
+"""
+
+import asyncio
+import os
+import sys
+
+import msgspec
+
+from glowplug.errors import GlowplugError
+from glowplug.items import Item
+from glowplug.registry import ModelInfo
+
+
+class Merge(msgspec.Struct, tag=True):
+    store: str
+
+
+class Train(msgspec.Struct, tag=True):
+    store: str
+    version: int
+    items: list[Item]
+    rival_file: str | None  # The trial model to beat, if any.
+
+
+class Done(msgspec.Struct):
+    """A training gives either a model that is in the store, or the objection to it."""
+
+    model: ModelInfo | None = None
+    objection: str | None = None
+    error: str | None = None
+
+
+async def in_child(job: Merge | Train) -> Done:
+    """Raises GlowplugError if the job fails."""
+    # Half of the cores are left to serving. Spinning BLAS threads would ignore their priority.
+    threads = str(max((os.cpu_count() or 1) // 2, 1))
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "glowplug_model_refresh.child"),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        env=limits | dict(os.environ),
+    )
+    assert child.stdin
+    assert child.stdout
+    try:
+        child.stdin.write(msgspec.json.encode(job) + b"\n")
+        answer = await child.stdout.read()
+    finally:
+        child.stdin.close()  # The child takes this as the sign to exit, as it does our death.
+        await child.wait()
+    if not answer:
+        raise GlowplugError(f"its process ended with status {child.returncode}; see the log")
+    done = msgspec.json.decode(answer, type=Done)
+    if done.error:
+        raise GlowplugError(done.error)
+    return done

@@ -1,0 +1,91 @@
+"""Wires model-refresh together. Of several processes, one leads and the others stand by."""
+
+import asyncio
+import logging
+from functools import partial
+
+import uvloop
+from aiokafka import AIOKafkaProducer
+from prometheus_client import Gauge
+
+from glowplug import wire
+from glowplug.errors import FormatError
+from glowplug.logs import log_as_json
+from glowplug.registry import REGISTRY_KEY, Registry
+from glowplug.service import listen, serve_health, stop_signal, until_first_ends
+from glowplug.settings import Settings
+from glowplug.store import Store
+from glowplug.streaming import clients
+from glowplug.streaming.control import COMMAND_PREFIX, Reply, decode_registry, read_message
+from glowplug.streaming.leadership import when_leader
+from glowplug.streaming.lease import Lease
+from glowplug.streaming.log_reading import reading
+from glowplug.streaming.topics import Topics, create_topics, watch_topics
+from glowplug_model_refresh.intake import Intake
+from glowplug_model_refresh.refresher import Refresher
+from glowplug_model_refresh.releases import Releases
+
+log = logging.getLogger(__name__)
+
+LEADER = Gauge("glowplug_model_refresh_leader", "1 in the process that archives and trains.")
+
+
+def run(settings: Settings) -> None:
+    log_as_json("model-refresh", settings.log_level)
+    listener = listen("model-refresh", settings)
+    store = Store(settings.store)
+    topics = create_topics(settings)
+    joined = asyncio.Event()
+    serve_health(listener, joined.is_set)
+    lead = partial(_lead, settings, topics, store)
+    uvloop.run(
+        until_first_ends(
+            when_leader(settings, topics.refresh_group, topics.control, lead, joined),
+            watch_topics(settings, topics),
+            stop_signal(),
+        )
+    )
+
+
+async def _lead(settings: Settings, topics: Topics, store: Store) -> None:
+    async with (
+        Lease(settings, topics.models, 0) as lease,
+        clients.async_producer(settings) as producer,
+        reading(settings, topics.outcomes, range(topics.layout.homes)) as outcomes,
+        reading(settings, topics.items) as items,
+    ):
+        registry = await _last_registry(settings, topics)
+        releases = Releases(registry, lease, store, settings.kept_models)
+        intake = Intake(store, topics, outcomes, items, producer)
+        refresher = Refresher(settings, intake, releases)
+        with LEADER.track_inprogress():
+            await until_first_ends(refresher.work(), _obey(settings, topics, producer, refresher))
+
+
+async def _last_registry(settings: Settings, topics: Topics) -> Registry:
+    async with reading(settings, topics.models) as reader:
+        latest = {record.key: record.value async for batch in reader.to_end() for record in batch}
+    return decode_registry(latest[REGISTRY_KEY]) if REGISTRY_KEY in latest else Registry()
+
+
+async def _obey(
+    settings: Settings, topics: Topics, producer: AIOKafkaProducer, refresher: Refresher
+) -> None:
+    """A command stands until its key holds a reply, so one that a crash cut short is run again."""
+
+    async def answer(key: bytes, reply: Reply) -> None:
+        await producer.send_and_wait(topics.control, wire.encode(reply), key, partition=0)
+
+    async with reading(settings, topics.control) as reader:
+        records = [record async for batch in reader.to_end() for record in batch]
+        while True:
+            for key, value in {record.key: record.value for record in records}.items():
+                if key and key.startswith(COMMAND_PREFIX) and value:
+                    try:
+                        message = read_message(value)
+                    except FormatError as error:
+                        await answer(key, Reply(message=str(error)))
+                        continue
+                    if not isinstance(message, Reply):
+                        await refresher.obey(message, partial(answer, key))
+            records = await reader.poll()

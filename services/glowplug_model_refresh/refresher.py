@@ -1,0 +1,164 @@
+"""What the leading model-refresh process does: archive, retrain and obey commands."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable
+
+from prometheus_client import Counter, Gauge
+
+from glowplug.errors import GlowplugError, NewerVersionError
+from glowplug.settings import Settings
+from glowplug.streaming.control import Command, Reply, Retrain, Rollback
+from glowplug.streaming.lease import LeaseLostError
+from glowplug_model_refresh import jobs
+from glowplug_model_refresh.intake import Intake
+from glowplug_model_refresh.releases import Releases
+
+log = logging.getLogger(__name__)
+
+TRAININGS = Counter("glowplug_trainings_total", "Training runs.", ["result"])
+DURATION = Gauge("glowplug_training_duration_seconds", "How long the last training run took.")
+UNTRAINED_SINCE = Gauge(
+    "glowplug_untrained_since_timestamp_seconds",
+    "When the oldest fact that no model has seen arrived; 0 if there is none.",
+)
+for _result in ("published", "held", "rejected", "failed"):
+    TRAININGS.labels(_result)
+
+_PAUSE_SECONDS = 2
+_MOST_SEGMENTS = 64
+_MERGE_PAUSES = 5  # After a merge, the next waits this many times as long as it took.
+
+Answer = Callable[[Reply], Awaitable[None]]
+
+
+class Refresher:
+    def __init__(self, settings: Settings, intake: Intake, releases: Releases) -> None:
+        self._settings = settings
+        self._intake = intake
+        self._releases = releases
+        self._retrains: asyncio.Queue[tuple[Retrain, Answer]] = asyncio.Queue()
+        self._trained_at = max((info.trained_at for info in releases.registry.models), default=0.0)
+        self._tried_at = self._trained_at
+        self._untrained_since: float | None = None
+        self._due_at = math.inf
+        self._check_model_at = 0.0
+        self._merge_at = 0.0
+
+    async def obey(self, command: Command, answer: Answer) -> None:
+        """A rollback is urgent, so it does not wait for a training run to end."""
+        if isinstance(command, Retrain):
+            if command.scale:
+                await self._releases.adopt_scale(command.scale)
+            self._retrains.put_nowait((command, answer))
+            return
+        try:
+            if isinstance(command, Rollback):
+                await self._releases.roll_back(command.version)
+            else:
+                await self._releases.lift()
+        except LeaseLostError:
+            raise
+        except GlowplugError as error:
+            await answer(Reply(message=str(error)))
+            return
+        registry = self._releases.registry
+        held = ", and holds until `glowplug models lift`" if registry.pinned else ""
+        message = f"model {registry.serving} is served{held}"
+        await answer(Reply(message=message, serving=registry.serving))
+
+    async def work(self) -> None:
+        while True:
+            try:
+                retrain, answer = await asyncio.wait_for(self._retrains.get(), _PAUSE_SECONDS)
+            except TimeoutError:
+                await self._keep_up()
+            else:
+                await answer(await self._retrain(retrain))
+
+    async def _keep_up(self) -> None:
+        await self._releases.keep_lease()
+        try:
+            await self._intake.catch_up()
+            await self._merge_if_due()
+        except NewerVersionError:
+            raise
+        except (GlowplugError, OSError) as error:
+            log.error("cannot update the archive: %s", error)
+        now = time.time()
+        if self._intake.position.changed_at > self._trained_at and not self._untrained_since:
+            self._set_untrained_since(now)
+        if self._intake.position.changed_at > self._tried_at:
+            self._due_at = min(self._due_at, now + self._settings.retrain_seconds)
+        if now >= self._check_model_at:
+            self._check_model_at = now + self._settings.retrain_seconds
+            await self._check_model()
+        if now >= self._due_at:
+            await self._retrain(Retrain())
+
+    async def _check_model(self) -> None:
+        registry = self._releases.registry
+        info = registry.info(registry.serving)
+        if info and not registry.pinned and (damage := await self._releases.damage(info)):
+            log.error("replacing a broken model: %s", damage, extra={"model_version": info.version})
+            await self._retrain(Retrain(unchecked=True))
+
+    async def _merge_if_due(self) -> None:
+        started = time.monotonic()
+        if started < self._merge_at:
+            return
+        if self._intake.holds_erased_rows or self._intake.segments_written > _MOST_SEGMENTS:
+            try:
+                await jobs.in_child(jobs.Merge(self._settings.store))
+            finally:
+                self._merge_at = time.monotonic() + _MERGE_PAUSES * (time.monotonic() - started)
+            self._intake.holds_erased_rows, self._intake.segments_written = False, 0
+
+    async def _retrain(self, retrain: Retrain) -> Reply:
+        started = time.monotonic()
+        self._due_at = math.inf
+        try:
+            result, reply = await self._train_and_release(retrain)
+        except LeaseLostError:
+            raise
+        except (GlowplugError, OSError) as error:
+            result, reply = "failed", Reply(message=f"training failed: {error}")
+            self._due_at = time.time() + self._settings.retrain_seconds
+        seconds = time.monotonic() - started
+        TRAININGS.labels(result).inc()
+        DURATION.set(seconds)
+        level = logging.ERROR if result == "failed" else logging.INFO
+        log.log(level, reply.message, extra={"result": result, "seconds": round(seconds, 1)})
+        return reply
+
+    async def _train_and_release(self, retrain: Retrain) -> tuple[str, Reply]:
+        await self._intake.catch_up()
+        await self._intake.flush()
+        self._tried_at = time.time()
+        if self._intake.holds_erased_rows:
+            self._merge_at = 0.0
+            await self._merge_if_due()
+        registry = self._releases.registry
+        current = None if retrain.unchecked else registry.info(registry.serving)
+        items = [item for item in self._intake.items.values() if not item.deleted]
+        version = self._releases.next_version()
+        job = jobs.Train(self._settings.store, version, items, current and current.trial_file)
+        done = await jobs.in_child(job)
+        if done.model is None:
+            advice = "`glowplug retrain --force` serves it anyway"
+            return "rejected", Reply(message=f"the new model is worse: {done.objection}; {advice}")
+
+        await self._releases.add(done.model)
+        self._trained_at = self._tried_at
+        self._set_untrained_since(None)
+        trained = f"model {version} was trained on {done.model.facts:,} facts"
+        if (serving := self._releases.registry.serving) != version:
+            hold = f"the rollback to model {serving} holds until `glowplug models lift`"
+            return "held", Reply(message=f"{trained}, but {hold}")
+        return "published", Reply(message=f"{trained} and is served", serving=version)
+
+    def _set_untrained_since(self, since: float | None) -> None:
+        self._untrained_since = since
+        UNTRAINED_SINCE.set(since or 0)

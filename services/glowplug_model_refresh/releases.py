@@ -1,0 +1,85 @@
+"""Changes which models exist and which one is served."""
+
+import asyncio
+import logging
+
+from msgspec.structs import replace
+
+from glowplug import wire
+from glowplug.errors import FormatError, GlowplugError
+from glowplug.reactions import Scale
+from glowplug.registry import MODELS_FOLDER, REGISTRY_KEY, ModelInfo, Registry
+from glowplug.store import Store
+from glowplug.streaming.lease import Lease
+
+log = logging.getLogger(__name__)
+
+
+class Releases:
+    """Announces through a lease, so that a leader who has been replaced cannot."""
+
+    def __init__(self, registry: Registry, lease: Lease, store: Store, kept_models: int) -> None:
+        self.registry = registry
+        self._lease = lease
+        self._store = store
+        self._kept_models = kept_models
+        self._changing = asyncio.Lock()
+
+    def next_version(self) -> int:
+        return max((info.version for info in self.registry.models), default=0) + 1
+
+    async def add(self, model: ModelInfo) -> None:
+        """Serves the model unless a rollback holds, and prunes the oldest others."""
+        async with self._changing:
+            serving = self.registry.serving if self.registry.pinned else model.version
+            models = (*self.registry.models, model)
+            newest = models[-self._kept_models :]
+            kept = tuple(info for info in models if info in newest or info.version == serving)
+            await self._announce(replace(self.registry, serving=serving, models=kept))
+            await asyncio.to_thread(self._prune)
+
+    async def roll_back(self, version: int | None) -> None:
+        async with self._changing:
+            older = [info for info in self.registry.models if info.version < self.registry.serving]
+            info = next(reversed(older), None) if version is None else self.registry.info(version)
+            if info is None:
+                wanted = "older model" if version is None else f"model {version}"
+                raise GlowplugError(f"there is no {wanted}; `glowplug models` lists them")
+            if damage := await self.damage(info):
+                raise GlowplugError(f"model {info.version} cannot be served: {damage}")
+            await self._announce(replace(self.registry, serving=info.version, pinned=True))
+
+    async def lift(self) -> None:
+        async with self._changing:
+            newest = self.next_version() - 1
+            await self._announce(replace(self.registry, serving=newest, pinned=False))
+
+    async def adopt_scale(self, scale: Scale) -> None:
+        async with self._changing:
+            await self._announce(replace(self.registry, scale=scale))
+
+    async def keep_lease(self) -> None:
+        async with self._changing:
+            await self._lease.renew_if_due()
+
+    async def damage(self, info: ModelInfo) -> str | None:
+        try:
+            await asyncio.to_thread(self._store.read_model, info)
+        except (FormatError, OSError) as error:
+            return str(error)
+        return None
+
+    async def _announce(self, registry: Registry) -> None:
+        await self._lease.write([(REGISTRY_KEY, wire.encode(registry))])
+        self.registry = registry
+
+    def _prune(self) -> None:
+        """Also clears away what a crash left behind, but never a successor's newer files."""
+        wanted = {file for info in self.registry.models for file in (info.file, info.trial_file)}
+        successors = f"{MODELS_FOLDER}/{self.next_version():08d}"
+        try:
+            for name in self._store.names(MODELS_FOLDER):
+                if name not in wanted and name < successors:
+                    self._store.delete(name)
+        except OSError as error:
+            log.warning("could not prune old models: %s", error)
