@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip --disable-pip-version-check
-COMPILE := $(BIN)/python -m uv pip compile --quiet --universal --python-version 3.11 \
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-annotate --custom-compile-command "make lock"
 
 .PHONY: install demo test lint chaos bench lock
@@ -29,8 +29,7 @@ bench: install $(VENV)/dev.installed $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # Keeps every pin that still fits pyproject.toml. `make lock ARGS=--upgrade` moves them all.
-lock: | $(BIN)/pip3
-	$(PIP) install --quiet uv
+lock: | $(VENV)/build.installed
 	$(COMPILE) $(ARGS) pyproject.toml -o requirements/runtime.txt
 	$(COMPILE) $(ARGS) --group build -c requirements/runtime.txt -o requirements/build.txt
 	$(COMPILE) $(ARGS) --group dev -c requirements/runtime.txt -c requirements/build.txt \
@@ -38,16 +37,20 @@ lock: | $(BIN)/pip3
 	$(COMPILE) $(ARGS) --group bench -c requirements/runtime.txt -c requirements/dev.txt \
 		-o requirements/bench.txt
 
-$(BIN)/pip3:
+$(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else \
 		"Glowplug needs Python 3.11 to 3.13; name one as in: make PYTHON=python3.13")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/%.installed: requirements/%.txt | $(BIN)/pip3
-	@echo "Installing $<"
-	@$(PIP) install --quiet --require-hashes --no-deps -r $<
+# pip installs uv, which installs the rest several times faster.
+$(VENV)/build.installed: requirements/build.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --require-hashes -r $<
 	@touch $@
 
-$(VENV)/glowplug.installed: pyproject.toml $(VENV)/runtime.installed $(VENV)/build.installed
-	@$(PIP) install --quiet --no-deps --no-build-isolation --editable .
+$(VENV)/%.installed: requirements/%.txt | $(VENV)/build.installed
+	$(INSTALL) --require-hashes -r $<
+	@touch $@
+
+$(VENV)/glowplug.installed: pyproject.toml $(VENV)/runtime.installed
+	$(INSTALL) --no-build-isolation --editable .
 	@touch $@

@@ -5,7 +5,12 @@ import pytest
 from tests.support.brokers import any_broker
 
 # These say where things are on this machine. Any other setting would change what is tested.
-_KEPT_VARIABLES = {"GLOWPLUG_CACHE_DIR", "GLOWPLUG_MAVEN_REPOSITORY", "GLOWPLUG_TEST_KAFKA"}
+_KEPT_VARIABLES = {
+    "GLOWPLUG_CACHE_DIR",
+    "GLOWPLUG_MAVEN_REPOSITORY",
+    "GLOWPLUG_MOVIELENS_URL",
+    "GLOWPLUG_TEST_KAFKA",
+}
 
 
 def pytest_configure():

@@ -47,18 +47,20 @@ def _explain(error: BaseException) -> str | None:
     if isinstance(error, ExceptionGroup):
         return _explain(error.exceptions[0])
 
-    import aiokafka.errors
-    import kafka.errors
     from pydantic import ValidationError
 
-    if isinstance(error, kafka.errors.KafkaError | aiokafka.errors.KafkaError):
-        return f"cannot use Kafka ({error}); start `glowplug up` or check GLOWPLUG_KAFKA"
     if isinstance(error, ValidationError) and error.title.endswith("Settings"):
         # The refused values are left out, because one may be a secret.
         return "; ".join(
             f"GLOWPLUG_{str(fault['loc'][0]).upper() if fault['loc'] else '*'}: {fault['msg']}"
             for fault in error.errors()
         )
+
+    import aiokafka.errors
+    import kafka.errors
+
+    if isinstance(error, kafka.errors.KafkaError | aiokafka.errors.KafkaError):
+        return f"cannot use Kafka ({error}); start `glowplug up` or check GLOWPLUG_KAFKA"
     return None
 
 
