@@ -23,7 +23,11 @@ def replay(
     seed: options.SeedOption = 0,
     as_json: options.JsonOption = False,
     warm: Annotated[
-        bool, typer.Option("--import-warm", help="First import the other four fifths of the users.")
+        bool,
+        typer.Option(
+            "--import-warm",
+            help="First import the other users, as an empty deployment does unasked.",
+        ),
     ] = False,
     train: Annotated[
         bool, typer.Option("--train", help="Let later models learn from the replayed users.")
@@ -46,7 +50,8 @@ def replay(
     users = split(data.load_dataset(ratings, items, scale, like_at, columns))
     plan = Plan(turns, slate, protocol.value)
     with connect(settings) as session, progress_bars() as bars:
-        if warm:
+        if warm or not importing.catalogue(session):
+            note("importing the users to learn from")
             importing.import_dataset(session, users.training, bars)
         elif caveat := replaying.caveat(session, users):
             note(caveat)

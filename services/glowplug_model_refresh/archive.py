@@ -21,7 +21,7 @@ ARCHIVE_VERSION = 1
 
 _FOLDER = "archive"
 _VERSION_KEY = "glowplug.archive.version"
-_ROW_SCHEMA = pl.Schema({**FACT_SCHEMA, "seq": pl.Int64, "kind": pl.UInt8})
+_ROW_SCHEMA = pl.Schema([*FACT_SCHEMA.items(), ("seq", pl.Int64()), ("kind", pl.UInt8())])
 _ID_COLUMNS = ("user_id", "item_id")
 
 

@@ -26,7 +26,7 @@ _FEWEST_USERS, _MOST_USERS = 20, 500
 _TURNS = 20
 _TOLERATED_LOSS = 0.02  # Of the current hits. A smaller loss is not worth a stale model.
 
-_RESPONSES = {
+_RESPONSES: dict[int, Response] = {
     **dict.fromkeys(POSITIVE, Response("like")),
     **dict.fromkeys(NEGATIVE, Response("dislike")),
 }

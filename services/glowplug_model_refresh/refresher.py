@@ -144,8 +144,8 @@ class Refresher:
         current = None if retrain.unchecked else registry.info(registry.serving)
         items = [item for item in self._intake.items.values() if not item.deleted]
         version = self._releases.next_version()
-        job = jobs.Train(self._settings.store, version, items, current and current.trial_file)
-        done = await jobs.in_child(job)
+        rival = current.trial_file if current else None
+        done = await jobs.in_child(jobs.Train(self._settings.store, version, items, rival))
         if done.model is None:
             advice = "`glowplug retrain --force` serves it anyway"
             return "rejected", Reply(message=f"the new model is worse: {done.objection}; {advice}")

@@ -76,7 +76,8 @@ class Rules(BaseModel):
         """These rules on another scale. A threshold that was set is kept if it fits that scale."""
         fits = self.like_at is not None and scale.low <= self.like_at <= scale.high
         chosen = {name: getattr(self, name) for name in Rules.model_fields}
-        return Rules(**chosen | {"scale": scale, "like_at": self.like_at if fits else None})
+        chosen |= {"scale": scale, "like_at": self.like_at if fits else None}
+        return Rules(**chosen)
 
     def assigned_policy(self, user_id: str) -> str:
         """The same user always lands on the same point of the policies' weights, laid in a row."""

@@ -35,13 +35,18 @@ def send_dataset(session: Session, dataset: Dataset, bars: Progress) -> None:
     session.await_workers(bars)
 
 
-def stock(session: Session, items: Iterable[Item]) -> None:
-    """Creates missing entries and fills in bare ones. It never revives or overwrites an item."""
+def catalogue(session: Session) -> dict[str, Item]:
     known: dict[str, Item] = {}
     for record in read_all(session.settings, session.topics.items):
         with suppress(FormatError):
             item = read_item(record.key, record.value)
             known[item.item_id] = item
+    return known
+
+
+def stock(session: Session, items: Iterable[Item]) -> None:
+    """Creates missing entries and fills in bare ones. It never revives or overwrites an item."""
+    known = catalogue(session)
     for item in items:
         present = known.get(item.item_id)
         if present is None or (present == Item(item_id=item.item_id) and item != present):
