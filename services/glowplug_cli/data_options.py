@@ -49,8 +49,8 @@ ColumnsOption = Annotated[
     typer.Option(
         "--column",
         metavar="NAME=HEADER",
-        help="The header of the user, item, rating, time, type, title, categories or year column. "
-        "May be repeated.",
+        help="The header of the user, item, rating, time or type column, or of the items file's "
+        "id, title, categories or year. May be repeated.",
         rich_help_panel=_PANEL,
     ),
 ]

@@ -15,7 +15,7 @@ _YEAR_IN_TITLE = re.compile(r"\((\d{4})\)")
 
 def read_items(table: Table) -> list[Item]:
     items: dict[str, Item] = {}
-    columns = (read_ids(table, "item"), table["title"], table["categories"], table["year"])
+    columns = (read_ids(table, "id"), table["title"], table["categories"], table["year"])
     for row, (item_id, title, categories, date) in enumerate(zip(*columns, strict=True)):
         try:
             fields = {

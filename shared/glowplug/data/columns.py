@@ -18,17 +18,19 @@ def _with_ids(nouns: str) -> tuple[str, ...]:
 
 
 _ITEMS = "item movie product article song track artist book video content joke game anime business"
+_ITEM_HEADERS = (*_with_ids(_ITEMS), "iid", "sku", "isbn", "asin")
 
 # The ordinary headers for each column, likeliest first.
 _HEADERS = {
     "user": (*_with_ids("user customer visitor member reviewer account"), "uid", "username"),
-    "item": (*_with_ids(_ITEMS), "iid", "sku", "isbn", "asin"),
+    "item": _ITEM_HEADERS,
     "rating": ("rating", "ratings", "stars", "starrating", "bookrating", "score", "value"),
     "time": (
         *("timestamp", "time", "datetime", "ts", "eventtime", "eventtimestamp"),
         *("ratedat", "createdat", "date"),
     ),
     "type": ("eventtype", "feedbacktype", "type", "event", "action", "interaction", "reaction"),
+    "id": ("itemid", "id", *_ITEM_HEADERS),
     "title": ("title", "name", "movietitle", "itemname", "productname"),
     "categories": ("categories", "genres", "category", "genre", "tags", "class"),
     "year": ("year", "releaseyear", "releasedate"),
@@ -41,8 +43,8 @@ class Columns:
 
     required: tuple[str, ...]
     optional: tuple[str, ...]
-    last_resort: Mapping[str, str] = field(default_factory=dict)
     given: Mapping[str, str] = field(default_factory=dict)
+    likeliest: Mapping[str, str] = field(default_factory=dict)  # Tried before the ordinary ones.
 
     def mapped(self, mapping: Mapping[str, str]) -> Self:
         given = {_column_called(name): header for name, header in mapping.items()}
@@ -58,10 +60,9 @@ class Columns:
         chosen = {plain(header) for header in self.given.values()}
         found = {}
         for name in self.names:
-            ordinary = [header for header in _HEADERS[name] if header not in chosen]
+            likely = (plain(self.likeliest.get(name, "")), *_HEADERS[name])
+            ordinary = [header for header in likely if header not in chosen]
             wanted = [plain(self.given[name])] if name in self.given else ordinary
-            if name in self.last_resort:
-                wanted = [*wanted, *ordinary, self.last_resort[name]]
             if header := next((header for header in wanted if header and header in spelt), None):
                 found[name] = spelt.index(header)
         return found
@@ -74,7 +75,7 @@ class Columns:
                 wanted = f"column {self.given[name]!r}" if name in self.given else f"{name} column"
                 raise GlowplugError(
                     f"{file_name} has no {wanted} among {', '.join(map(repr, headers))[:300]}; "
-                    f"name it with --column {name}=HEADER"
+                    f"name it with --column {name}=HEADER, or by number if there is no header"
                 )
         spelt = [plain(header) for header in headers]
         for position in found.values():
@@ -91,4 +92,4 @@ def _column_called(name: str) -> str:
 
 
 FEEDBACK_COLUMNS = Columns(("user", "item"), ("rating", "time", "type"))
-ITEM_COLUMNS = Columns(("item",), ("title", "categories", "year"), last_resort={"item": "id"})
+ITEM_COLUMNS = Columns(("id",), ("title", "categories", "year"))

@@ -39,7 +39,7 @@ def read_delimited(name: str, text: str, columns: Columns) -> Table:
         for first, separator, fields in first_line:
             if positions := _positions_without_header(fields, columns):
                 cells = split_cells(name, text, separator, len(fields), first_line=first)
-                return Table(name, cells, positions)
+                return Table(name, cells, positions, [str(at + 1) for at in range(len(fields))])
     positions = columns.require(name, headers)
     cells = split_cells(name, text, separator, len(headers), first_line=line + 1)
     # Exports that were joined end to end repeat their header.
@@ -51,7 +51,7 @@ def _fields(line: str, separator: str) -> list[str]:
     if separator == "::":
         return line.split(separator)
     line = line.strip() if separator == " " else line
-    fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    fields = next(csv.reader([line.rstrip(separator)], delimiter=separator, skipinitialspace=True))
     return [field.strip() for field in fields]
 
 
@@ -104,11 +104,11 @@ def split_cells(
     # One field more than the width holds whatever a row has left over.
     names = [*map(str, range(width)), "rest"]
     fields = content.str.splitn(separator, width + 1).struct.rename_fields(names)
-    cell = pl.col(names).str.strip_chars()
+    last = pl.col(names[-2])
     cells = (
         lines.select(LINE, fields.struct.unnest())
-        .with_columns(pl.col("rest").str.strip_chars(f"{separator} "))
-        .with_columns(cell)
+        .with_columns(pl.col("rest").str.strip_chars(f"{separator} "), short=last.is_null())
+        .with_columns(pl.col(names).str.strip_chars())
         .with_columns(pl.when(pl.col(names) != "").then(pl.col(names)))
         .filter(pl.any_horizontal(pl.col(names).is_not_null()))
         .collect(engine="streaming")
@@ -118,7 +118,9 @@ def split_cells(
             f"{name}, line {too_long[0]}: more than the {width} fields expected; "
             "a value that holds the separator needs double quotes around it"
         )
-    return cells.drop("rest")
+    if too_short := cells.filter("short").head(1)[LINE].to_list():
+        raise GlowplugError(f"{name}, line {too_short[0]}: fewer than the {width} fields expected")
+    return cells.drop("rest", "short")
 
 
 def _unquoted_lines(name: str, text: str, separator: str, first_line: int) -> pl.LazyFrame:

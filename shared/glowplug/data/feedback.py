@@ -51,7 +51,7 @@ def _read_types(table: Table) -> pl.Series:
     if "type" not in table:
         kind = "rating" if "rating" in table else "like"
         return pl.repeat(kind, table.cells.height, eager=True)
-    types = table["type"].str.to_lowercase()
+    types = table["type"].str.strip_chars().str.to_lowercase()
     untyped_rating = types.is_null() & table["rating"].is_not_null()
     types = pl.select(pl.when(untyped_rating).then(pl.lit("rating")).otherwise(types)).to_series()
     table.refuse(

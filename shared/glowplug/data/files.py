@@ -16,6 +16,7 @@ from glowplug.errors import GlowplugError
 File = Path | zipfile.Path
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _UNREAD_SUFFIXES = (".xls", ".xlsx", ".ods", ".numbers", ".gz", ".bz2", ".xz", ".zst")
 
 
@@ -26,7 +27,7 @@ def read_table(file: File, columns: Columns) -> Table:
     if suffix in _PARQUET_SUFFIXES:
         return _read_parquet(file, columns)
     text = read_text(file)
-    if text[:1000].lstrip().startswith(("{", "[")):
+    if suffix in _JSON_SUFFIXES or text[:1000].lstrip().startswith('{"'):
         return _read_json_lines(file.name, text, columns)
     return read_delimited(file.name, text, columns)
 
@@ -53,6 +54,8 @@ def _read_json_lines(name: str, text: str, columns: Columns) -> Table:
             raise GlowplugError(
                 f"{name}, line {line}: JSON Lines needs one whole object on each line ({error})"
             ) from None
+    if not records:
+        raise GlowplugError(f"{name} is empty")
     headers = list({key: None for record in records.values() for key in record})
     cells = pl.DataFrame({LINE: list(records)}).with_columns(
         pl.Series(str(at), [_as_text(record.get(key)) for record in records.values()], pl.String)

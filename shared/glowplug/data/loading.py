@@ -4,13 +4,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from glowplug.data import download, movielens
 from glowplug.data.catalogue import read_items
-from glowplug.data.columns import FEEDBACK_COLUMNS, ITEM_COLUMNS
+from glowplug.data.columns import FEEDBACK_COLUMNS, ITEM_COLUMNS, Columns
 from glowplug.data.dataset import Dataset
 from glowplug.data.feedback import read_feedback, refuse_overlooked_verdicts
 from glowplug.data.files import File, read_table
@@ -30,17 +31,17 @@ def load(
 ) -> Dataset:
     """Reads and checks all of the input, or raises a `GlowplugError` that names the cause.
 
-    `columns` maps user, item, rating, time, type, title, categories or year to a header, to a
-    position from 1 in a file with no header, or to "" to leave that column out.
+    `columns` maps user, item, rating, time, type, or the items file's id, title, categories or
+    year, to a header, to a position from 1 in a file with no header, or to "" to leave it out.
     """
     mapping = columns or {}
     try:
         with _opened(ratings) as ratings_file:
-            items_beside, known_scale = movielens.companions(ratings_file)
-            feedback, scale = read_feedback(
-                _feedback_table(ratings_file, mapping), scale or known_scale
-            )
-            catalogue = _catalogue(items or items_beside, mapping, feedback)
+            table = _feedback_table(ratings_file, mapping)
+            items_beside, known_scale = movielens.companions(ratings_file, table)
+            feedback, scale = read_feedback(table, scale or known_scale)
+            item_columns = replace(ITEM_COLUMNS, likeliest={"id": table.header("item")})
+            catalogue = _catalogue(items or items_beside, item_columns.mapped(mapping), feedback)
     except OSError as error:
         raise GlowplugError(f"{error.filename or ratings}: {error.strerror or error}") from None
     except (zipfile.BadZipFile, zlib.error) as error:
@@ -92,15 +93,20 @@ def _feedback_table(file: File, mapping: Mapping[str, str]) -> Table:
     return table
 
 
-def _catalogue(file: File | None, mapping: Mapping[str, str], feedback: pl.DataFrame) -> list[Item]:
+def _catalogue(file: File | None, columns: Columns, feedback: pl.DataFrame) -> list[Item]:
     """The file's items, then a bare one for each other id that has feedback."""
     listed: list[Item] = []
     if file:
-        table = movielens.read_own_items(file) or read_table(file, ITEM_COLUMNS.mapped(mapping))
+        table = movielens.read_own_items(file) or read_table(file, columns)
         listed = read_items(table)
     known = {item.item_id for item in listed}
     mentioned = feedback["item_id"].unique(maintain_order=True)
     unlisted = [Item(item_id=item_id) for item_id in mentioned if item_id not in known]
+    if file and len(unlisted) == len(mentioned):
+        raise GlowplugError(
+            f"{file.name} lists none of the items with feedback, such as {mentioned[0]!r}; "
+            "if its ids are in another column, name it with --column id=HEADER"
+        )
     if file and unlisted:
         note(
             f"{file.name} lacks {len(unlisted):,} of the {len(mentioned):,} items with feedback, "

@@ -12,7 +12,8 @@ from glowplug.data.files import File, read_table, read_text
 from glowplug.data.table import Table
 from glowplug.reactions import Scale
 
-_ITEM_POSITIONS = {"item": 0, "title": 1, "categories": 2}
+_ITEM_POSITIONS = {"id": 0, "title": 1, "categories": 2}
+_CSV_HEADERS = ["userId", "movieId", "rating", "timestamp"]
 _FIRST_GENRE_FLAG = 5
 _GENRE_FLAGS = (
     *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime"),
@@ -33,12 +34,14 @@ def is_ratings_file(name: str) -> bool:
     return any(re.fullmatch(pattern, name) for pattern, _, _ in _LAYOUTS)
 
 
-def companions(ratings: File) -> tuple[File | None, Scale | None]:
+def companions(ratings: File, table: Table) -> tuple[File | None, Scale | None]:
     """The items file and the scale, if the ratings lie in a MovieLens release."""
     for pattern, items_name, scale in _LAYOUTS:
         items = _beside(ratings, items_name)
         if re.fullmatch(pattern, ratings.name) and items.is_file():
-            return items, scale
+            # Anyone may call their files ratings.csv and movies.csv.
+            foreign = ratings.suffix == ".csv" and table.headers != _CSV_HEADERS
+            return items, None if foreign else scale
     return None, None
 
 

@@ -34,6 +34,9 @@ class Table:
     def at(self, position: int) -> pl.Series:
         return self.cells[str(position)]
 
+    def header(self, column: str) -> str:
+        return self.headers[self.positions[column]]
+
     def unused(self) -> dict[str, pl.Series]:
         """The columns that were not recognised, by header."""
         return {

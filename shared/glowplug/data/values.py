@@ -14,18 +14,21 @@ _ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 _ROUNDED_PROBLEM = "{} was rounded by a spreadsheet; export that column as text"
 _DAY_OR_MONTH_FIRST = r"^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}\b"
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$"
+# As a spreadsheet counts days these are 1990 to 2050; as epoch seconds, one morning in 1970.
+_DAY_NUMBERS = (32_874, 54_789)
 _TIME_SPELLINGS = "write times as ISO 8601 (2022-04-03 or 2022-04-03T10:00:00Z) or epoch seconds"
 
 
 def read_ids(table: Table, column: str) -> pl.Series:
     ids = table[column]
-    table.refuse(column, ids.is_null(), f"the {column} id is missing")
+    called = "the user id" if column == "user" else "the item id"
+    table.refuse(column, ids.is_null(), f"{called} is missing")
     table.refuse(
         column,
         ids.str.len_chars() > limits.ID_LENGTH,
-        f"the {column} id {{}} is longer than {limits.ID_LENGTH} characters",
+        f"{called} {{}} is longer than {limits.ID_LENGTH} characters",
     )
-    table.refuse(column, ids.str.contains(_ROUNDED), f"the {column} id {_ROUNDED_PROBLEM}")
+    table.refuse(column, ids.str.contains(_ROUNDED), f"{called} {_ROUNDED_PROBLEM}")
     return ids
 
 
@@ -43,6 +46,8 @@ def read_times(table: Table) -> pl.Series:
     table.refuse("time", cells.str.contains(_ROUNDED), f"the time {_ROUNDED_PROBLEM}")
     # A point, but not a comma, so that `1,650` is not taken for a fraction.
     numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
+    if (day_numbers := numbers.is_between(*_DAY_NUMBERS)).all():
+        table.refuse("time", day_numbers, f"{{}} is a spreadsheet's day number; {_TIME_SPELLINGS}")
     if cells.str.contains(_COMPACT_DATE).all():
         numbers = numbers.clear(len(numbers))
     seconds = (numbers / 1000).zip_with((numbers >= MILLISECONDS_FROM).fill_null(False), numbers)

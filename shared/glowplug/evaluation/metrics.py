@@ -11,7 +11,7 @@ from glowplug.arrays import Floats
 Numbers = Sequence[float] | Floats
 
 _NORMAL_QUANTILE = 1.959963984540054
-_FIRST_T_QUANTILES = (12.7062, 4.3027, 3.1824, 2.7764)
+_FIRST_T_QUANTILES = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706)
 
 
 class Interval(NamedTuple):

@@ -1,5 +1,6 @@
 """A user who reacts as a real one once did."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,7 +24,7 @@ class SimulatedUser:
     """`responses` and `rewards` are by item id, and `hits` are the items that the user liked."""
 
     user_id: str
-    responses: dict[str, Response]
+    responses: Mapping[str, Response | None]
     rewards: dict[str, float]
     hits: frozenset[str]
     otherwise: Response | None = _SKIP
@@ -39,6 +40,8 @@ class SimulatedUser:
 
     def clicks_only(self) -> "SimulatedUser":
         """The same user in an app that hears of nothing but clicks, which go to their hits."""
-        clicked = [item_id for item_id in self.responses if item_id in self.hits]
-        responses, rewards = dict.fromkeys(clicked, _CLICK), dict.fromkeys(clicked, 1.0)
+        responses = {
+            item_id: _CLICK if item_id in self.hits else None for item_id in self.responses
+        }
+        rewards = dict.fromkeys(self.hits, 1.0)
         return SimulatedUser(self.user_id, responses, rewards, self.hits, otherwise=None)
