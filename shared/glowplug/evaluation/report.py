@@ -15,8 +15,8 @@ section { background: #fff; border-radius: 8px; margin: 16px 0; padding: 12px; o
 svg { display: block; min-width: 560px }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: 600; padding: 4px 6px }
-th, td { padding: 4px 6px; text-align: right; white-space: nowrap; font-size: 14px }
-th:first-child { text-align: left }
+th, td { padding: 4px 6px; text-align: right; font-size: 14px }
+th:first-child { text-align: left; white-space: nowrap }
 thead th { color: #555; border-bottom: 1px solid #ccc }
 tbody th { font-weight: 400 }
 tbody tr:nth-child(even) { background: #f6f6f4 }
