@@ -26,7 +26,7 @@ class LocalService(ChildProcess):
         require_free(self.port, self.name)
         # -P keeps files in the user's folder from shadowing the modules that we import.
         command = [sys.executable, "-P", "-m", "glowplug_cli", "run", self.name]
-        self._spawn(command, environment={**os.environ, **_as_environment(self.settings)})
+        self._spawn(command, environment=_environment(self.settings))
 
     def is_ready(self) -> bool:
         try:
@@ -46,10 +46,12 @@ def _reachable(host: str) -> str:
     return {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
 
 
-def _as_environment(settings: Settings) -> dict[str, str]:
-    values = {name: getattr(settings, name) for name in settings.model_fields_set}
+def _environment(settings: Settings) -> dict[str, str]:
+    """Ours, with exactly these settings. An empty variable leaves a setting at its default."""
+    values: dict[str, object] = dict.fromkeys(Settings.model_fields)
+    values |= {name: getattr(settings, name) for name in settings.model_fields_set}
     values["like_at"] = settings.rating_scale.like_at  # LOW:HIGH leaves a scale's own out.
-    return {f"GLOWPLUG_{name.upper()}": _as_text(value) for name, value in values.items()}
+    return os.environ | {f"GLOWPLUG_{name.upper()}": _as_text(value) for name, value in values.items()}
 
 
 def _as_text(value: object) -> str:
