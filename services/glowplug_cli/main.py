@@ -15,6 +15,7 @@ from glowplug_cli.import_ import import_
 from glowplug_cli.models import models, retrain
 from glowplug_cli.replay import replay
 from glowplug_cli.run import run
+from glowplug_cli.status import status
 from glowplug_cli.topics import accept_topics, dead_letters
 from glowplug_cli.up import up
 
@@ -78,6 +79,7 @@ app.command("import")(import_)
 app.command()(replay)
 app.command()(retrain)
 app.add_typer(models, name="models")
+app.command()(status)
 app.command()(dead_letters)
 app.command()(accept_topics)
 

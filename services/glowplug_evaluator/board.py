@@ -84,18 +84,17 @@ class Board(Collector):
 
     def _values(self, now: float) -> dict[str | int, Sums]:
         """By metric, then by label values."""
+        postings, holds = self._postings.values(), self.window.holds
+        slices = [sums for p in postings for end, sums in p.sums.items() if holds(end, now)]
         added: Sums = defaultdict(float)
+        for sums in slices:
+            for series, value in sums.items():
+                added[series] += value
         spreads: dict[Series, list[Spread]] = defaultdict(list)
-        for posting in self._postings.values():
-            for slice_end, sums in posting.sums.items():
-                if self.window.holds(slice_end, now):
-                    for series, value in sums.items():
-                        added[series] += value
-            for spread in posting.spreads:
-                if self.window.holds(spread.slice_end, now):
-                    spreads[spread.source, self._bounded("policy", spread.policy)].append(spread)
-                    for arm, pulls in spread.pulls.items():
-                        added["arm_pulls", spread.source, spread.policy, arm] += pulls
+        for spread in (s for p in postings for s in p.spreads if holds(s.slice_end, now)):
+            spreads[spread.source, self._bounded("policy", spread.policy)].append(spread)
+            for arm, pulls in spread.pulls.items():
+                added["arm_pulls", spread.source, spread.policy, arm] += pulls
 
         values: dict[str | int, Sums] = defaultdict(lambda: defaultdict(float))
         for (name, *given), value in added.items():

@@ -22,7 +22,7 @@ class _AnyVersion(msgspec.Struct):
 
 
 def read_outcome(value: bytes | None, now: float) -> Outcome:
-    """A newer version is a FormatError: skipping it would lose what an upgrade can still read."""
+    """Raises JunkError, or NewerVersionError for a real outcome that an upgrade can read."""
     try:
         outcome = _decode(value)
     except FormatError as error:

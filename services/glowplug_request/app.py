@@ -13,6 +13,7 @@ from glowplug_request import item_routes, user_routes
 from glowplug_request.backend import Backend
 from glowplug_request.exchange import TooLargeError
 from glowplug_request.openapi import document
+from glowplug_request.page import add_page
 from glowplug_request.problems import refusal, too_large
 from glowplug_request.publisher import NotPublishedError
 
@@ -33,6 +34,7 @@ def create_app(backend: Backend) -> FastAPI:
     app.include_router(item_routes.router)
     for path in ("/healthz", "/readyz", "/metrics"):
         app.add_route(path, _health)
+    add_page(app)
     document(app)
     return app
 
