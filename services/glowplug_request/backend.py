@@ -1,15 +1,28 @@
 """What the routes work with."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import msgspec
-from fastapi import Request, Response
+from fastapi import Path, Request, Response
+from starlette.convertors import PathConvertor, register_url_convertor
 
-from glowplug import wire
+from glowplug import limits, wire
 from glowplug.settings import Settings
 from glowplug.streaming.live_shelf import LiveShelf
 from glowplug.streaming.topics import Topics
 from glowplug_request.exchange import Exchange
+
+
+class _AnyText(PathConvertor):
+    """Ids are opaque. `path` would match no line break, and silently drop one at the end."""
+
+    regex = "(?s:.+)"
+
+
+register_url_convertor("id", _AnyText())
+
+PathId = Annotated[str, Path(max_length=limits.ID_LENGTH)]
 
 
 class Accepted(msgspec.Struct):

@@ -2,7 +2,8 @@
 
 import hmac
 import ipaddress
-import logging
+import re
+from functools import lru_cache
 from http import HTTPStatus
 from time import perf_counter
 
@@ -14,8 +15,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from glowplug.errors import GlowplugError
 from glowplug.settings import Settings
 from glowplug_request.problems import refusal
-
-log = logging.getLogger(__name__)
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)
 DURATION = Histogram(
@@ -46,6 +45,11 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(host_header: bytes) -> bool:
+    return is_loopback(re.sub(r":\d+$", "", host_header.decode("latin-1").lower()))
 
 
 class Gate:
@@ -80,8 +84,13 @@ class Gate:
             RESPONSES.labels(handler, status).inc()
 
     def _refusal(self, scope: Scope) -> HTTPException | None:
-        if self._key is not None:
-            headers = dict(scope["headers"])
+        headers = dict(scope["headers"])
+        if self._key is None:
+            # A web page can point its own name at 127.0.0.1, and so call us as its own origin.
+            if not _names_loopback(headers.get(b"host", b"localhost")):
+                message = "set GLOWPLUG_API_KEY to be called by any name but localhost"
+                return refusal(HTTPStatus.UNAUTHORIZED, message, "header", "host")
+        else:
             offered = headers.get(b"x-api-key") or headers.get(b"authorization", b"")[7:]
             if not hmac.compare_digest(offered, self._key):
                 message = "send the API key as `Authorization: Bearer KEY` or `X-API-Key: KEY`"

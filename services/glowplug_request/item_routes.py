@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi import Request as Call
 from msgspec.structs import asdict
 
@@ -13,13 +13,12 @@ from glowplug import limits, wire
 from glowplug.answers import SimilarItems
 from glowplug.items import Item, ItemDetails, NamedItem
 from glowplug.ranking.similar import Metric, similar_items
-from glowplug_request.backend import Accepted, Backend, backend_of, json_response
+from glowplug_request.backend import Accepted, Backend, PathId, backend_of, json_response
 from glowplug_request.openapi import described
 from glowplug_request.problems import read_body, refusal
 
 router = APIRouter(tags=["items"])
 
-ItemId = Annotated[str, Path(min_length=1, max_length=limits.ID_LENGTH)]
 ItemBatch = Annotated[list[NamedItem], msgspec.Meta(max_length=limits.LISTED_ITEMS)]
 
 _DETAILS = msgspec.json.Decoder(ItemDetails)
@@ -35,10 +34,10 @@ async def put_items(call: Call) -> Response:
     )
 
 
-@router.get("/v1/items/{item_id:path}/similar", **described(answer=SimilarItems, may_fail=(404,)))
+@router.get("/v1/items/{item_id:id}/similar", **described(answer=SimilarItems, may_fail=(404,)))
 async def similar(
     call: Call,
-    item_id: ItemId,
+    item_id: PathId,
     k: Annotated[int, Query(ge=1, le=limits.SLATE_SIZE)] = 10,
     metric: Metric = "cosine",
 ) -> Response:
@@ -51,17 +50,17 @@ async def similar(
 
 
 @router.put(
-    "/v1/items/{item_id:path}", **described(202, body=ItemDetails, answer=Accepted, may_fail=(503,))
+    "/v1/items/{item_id:id}", **described(202, body=ItemDetails, answer=Accepted, may_fail=(503,))
 )
-async def put_item(call: Call, item_id: ItemId) -> Response:
+async def put_item(call: Call, item_id: PathId) -> Response:
     """Adds or replaces an item, or brings back a deleted one."""
     backend = backend_of(call)
     item = NamedItem(item_id=item_id, **asdict(await read_body(call, _DETAILS)))
     return await _publish(backend, [_dated(backend, item)])
 
 
-@router.delete("/v1/items/{item_id:path}", **described(202, answer=Accepted, may_fail=(503,)))
-async def delete_item(call: Call, item_id: ItemId) -> Response:
+@router.delete("/v1/items/{item_id:id}", **described(202, answer=Accepted, may_fail=(503,)))
+async def delete_item(call: Call, item_id: PathId) -> Response:
     """Stops serving an item. What users did with it still teaches the model."""
     return await _publish(backend_of(call), [Item(item_id=item_id, deleted=True)])
 

@@ -1,7 +1,6 @@
 """The request service's way into Kafka."""
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -11,8 +10,6 @@ from aiokafka.errors import KafkaError
 from glowplug.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.sending import Outgoing
-
-log = logging.getLogger(__name__)
 
 
 class NotPublishedError(Exception):

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Response
 from fastapi import Request as Call
 from msgspec.structs import asdict, replace
 from prometheus_client import Counter
@@ -17,7 +17,7 @@ from glowplug.answers import Profile, Recommendation
 from glowplug.ranking.shelf import policy_type
 from glowplug.state import UserState
 from glowplug.step import World, step
-from glowplug_request.backend import Accepted, Backend, backend_of, json_response
+from glowplug_request.backend import Accepted, Backend, PathId, backend_of, json_response
 from glowplug_request.openapi import described
 from glowplug_request.problems import naming_the_field, read_body, refusal
 
@@ -27,7 +27,6 @@ router = APIRouter(tags=["users"])
 RECOMMENDATIONS = Counter("glowplug_recommendations_total", "Lists served over HTTP.")
 FALLBACKS = Counter("glowplug_fallbacks_total", "Lists that were the popular fallback.")
 
-UserId = Annotated[str, Path(min_length=1, max_length=limits.ID_LENGTH)]
 FeedbackBatch = (
     events.FeedbackBody
     | Annotated[list[events.FeedbackBody], msgspec.Meta(max_length=limits.BATCH_LENGTH)]
@@ -88,8 +87,8 @@ async def feedback(call: Call) -> Response:
     return json_response(Accepted(len(batch)), HTTPStatus.ACCEPTED)
 
 
-@router.get("/v1/users/{user_id:path}", **described(answer=Profile, may_fail=(503,)))
-async def profile(call: Call, user_id: UserId) -> Response:
+@router.get("/v1/users/{user_id:id}", **described(answer=Profile, may_fail=(503,)))
+async def profile(call: Call, user_id: PathId) -> Response:
     """What has been learnt about a user. For a user who is not known, it is empty."""
     backend = backend_of(call)
     seconds = backend.settings.publish_timeout_seconds
@@ -105,8 +104,8 @@ async def profile(call: Call, user_id: UserId) -> Response:
     return json_response(answer)
 
 
-@router.delete("/v1/users/{user_id:path}", **described(202, answer=Accepted, may_fail=(503,)))
-async def erase(call: Call, user_id: UserId) -> Response:
+@router.delete("/v1/users/{user_id:id}", **described(202, answer=Accepted, may_fail=(503,)))
+async def erase(call: Call, user_id: PathId) -> Response:
     """Clears a user from the state, the archive and the evaluator, and from later models."""
     await backend_of(call).exchange.tell([events.Erasure(user_id=user_id)])
     return json_response(Accepted(1), HTTPStatus.ACCEPTED)

@@ -1,0 +1,19 @@
+import pytest
+
+from glowplug.evaluation.split import split
+from tests.support.deployment import deployed, patient_settings
+from tests.support.tastes import taste_dataset, write_files
+
+
+@pytest.fixture(scope="session")
+def taste_split():
+    return split(taste_dataset(users=100))
+
+
+@pytest.fixture(scope="session")
+def running(kafka, taste_split, tmp_path_factory):
+    """All four services with the warm taste users imported. Tests share it, with their own users."""
+    folder = tmp_path_factory.mktemp("running")
+    with deployed(folder, patient_settings(kafka, retrain_seconds=3600)) as deployment:
+        deployment.run("import", *write_files(taste_split.training, folder))
+        yield deployment

@@ -1,0 +1,212 @@
+"""The commit protocol and the parts of Faust that it replaces, in one process on real Kafka."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+from kafka import TopicPartition
+from kafka.admin import ConfigResource
+
+from glowplug.streaming import clients, runtime
+from glowplug.streaming.lease import Lease, LeaseLostError
+from glowplug.streaming.log_reading import read_all, read_latest
+from glowplug.streaming.processor import Processor
+from glowplug.streaming.progress import LOST
+from glowplug.streaming.runtime import Runtime
+from glowplug.streaming.topics import TopicsChangedError, accept_topics, create_topics
+from tests.support.deployment import eventually, patient_settings
+
+
+class Joiner(Processor):
+    """Appends each record to one row, so that any loss, repeat or swap shows."""
+
+    poison = None
+
+    def process(self, record, now):
+        if record.value == self.poison:
+            raise RuntimeError("poisoned")
+        self.table.put(b"row", self.table.rows.get(b"row", b"") + record.value)
+        self.table.send(self.outcomes, record.partition, None, record.value)
+
+    def flush(self):
+        pass
+
+
+class Bench:
+    def __init__(self, kafka):
+        self.settings = patient_settings(kafka)
+        self.topics = create_topics(self.settings)
+
+    def send(self, letters, partition=0):
+        with clients.producer(self.settings) as producer:
+            for letter in letters:
+                producer.send(self.topics.events, letter.encode(), partition=partition)
+
+    def row(self):
+        return read_latest(self.settings, self.topics.user_state).get(b"row", b"").decode()
+
+    def outputs(self):
+        return b"".join(r.value for r in read_all(self.settings, self.topics.outcomes)).decode()
+
+    async def until(self, check):
+        async with asyncio.timeout(60):
+            while not await asyncio.to_thread(check):
+                await asyncio.sleep(0.1)
+
+    @asynccontextmanager
+    async def worker(self, poison=None):
+        topics = self.topics
+        processor = type("Joiner", (Joiner,), {"poison": poison, "outcomes": topics.outcomes})
+        names = {"group": topics.worker_group, "source": topics.events}
+        one = Runtime(
+            self.settings, topics, **names, changelog=topics.user_state, new_processor=processor
+        )
+        task = asyncio.create_task(one.run())
+        try:
+            yield task
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+    def run_until(self, check):
+        async def run():
+            async with self.worker():
+                await self.until(check)
+
+        asyncio.run(run())
+
+    def run_to_failure(self, **options):
+        async def run():
+            async with self.worker(**options) as task:
+                await asyncio.wait_for(task, 60)
+
+        asyncio.run(run())
+
+
+@pytest.fixture
+def bench(kafka):
+    return Bench(kafka)
+
+
+def test_a_former_holder_of_a_lease_cannot_write(bench):
+    async def run():
+        topic = bench.topics.user_state
+        async with Lease(bench.settings, topic, 0) as former:
+            await former.write([(b"row", b"old")])
+            await former.claim()
+            async with Lease(bench.settings, topic, 0) as current:
+                await current.write([(b"row", b"new")])
+                with pytest.raises(LeaseLostError, match="taken over"):
+                    await former.write([(b"row", b"stale")])
+                # Renewing shuts the other out, but shows that what it remembers is stale.
+                with pytest.raises(LeaseLostError, match="changed by another"):
+                    await former.claim()
+
+    asyncio.run(run())
+    assert bench.row() == "new"
+
+
+def test_a_failure_in_the_agent_ends_the_worker_and_skips_nothing(bench):
+    bench.send("abcde")
+    with pytest.raises(RuntimeError, match="poisoned"):
+        bench.run_to_failure(poison=b"c")
+    bench.run_until(lambda: bench.outputs().endswith("e"))
+    assert bench.row() == "abcde"
+
+
+def test_outputs_that_a_crash_cut_off_are_sent_by_the_next_owner(bench, monkeypatch):
+    async def crash(_producer, records):
+        if list(records):
+            raise RuntimeError("crashed")
+
+    bench.send("a")
+    with monkeypatch.context() as patched:
+        patched.setattr(runtime, "send_all", crash)
+        with pytest.raises(RuntimeError, match="crashed"):
+            bench.run_to_failure()
+    assert (bench.row(), bench.outputs()) == ("a", "")
+    bench.run_until(bench.outputs)
+    assert (bench.row(), bench.outputs()) == ("a", "a")
+
+
+def test_a_rejected_changelog_write_sends_and_skips_nothing(bench):
+    def limit_batches(size):
+        config = ConfigResource("TOPIC", bench.topics.user_state, {"max.message.bytes": str(size)})
+        with clients.admin(bench.settings) as admin:
+            admin.alter_configs([config])
+
+    limit_batches(1000)
+    bench.send(["x" * 2000])
+    with pytest.raises(Exception, match="MessageSizeTooLarge"):
+        bench.run_to_failure()
+    assert (bench.row(), bench.outputs()) == ("", "")
+    limit_batches(clients.MAX_BATCH_BYTES)
+    bench.run_until(bench.outputs)
+    assert bench.row() == "x" * 2000
+
+
+def test_the_checkpoint_decides_where_reading_resumes_whatever_the_group_says(bench):
+    bench.send("ab")
+    bench.run_until(lambda: bench.row() == "ab")
+    bench.send("cd")
+    with clients.consumer(bench.settings, group_id=bench.topics.worker_group) as consumer:
+        source = TopicPartition(bench.topics.events, 0)
+        consumer.assign([source])
+        consumer.seek(source, 3)
+        consumer.commit()
+    bench.run_until(lambda: bench.row().endswith("d"))
+    assert bench.row() == "abcd"
+
+
+def test_rebalances_under_load_lose_and_repeat_nothing(bench):
+    letters = [f"{number}," for number in range(1500)]
+
+    async def run():
+        async with bench.worker() as first:
+            for part in (letters[:500], letters[500:1000], letters[1000:]):
+                async with bench.worker():
+                    for start in range(0, 500, 50):
+                        await asyncio.to_thread(bench.send, part[start : start + 50])
+                        await asyncio.sleep(0.15)
+            await bench.until(lambda: first.done() or bench.row().endswith(letters[-1]))
+            assert not first.done(), first.exception()
+
+    asyncio.run(run())
+    assert bench.row() == "".join(letters)
+
+
+def test_a_gap_left_by_retention_is_reported(bench, caplog):
+    bench.send("abcd")
+    with clients.admin(bench.settings) as admin:
+        admin.delete_records({TopicPartition(bench.topics.events, 0): 3})
+    bench.run_until(lambda: bench.row() == "d")
+    assert LOST.labels(bench.topics.events)._value.get() == 3
+    assert "retention deleted" in caplog.text
+
+
+def test_changed_topics_are_refused_until_accepted_and_users_keep_their_homes(bench):
+    bench.send("ab")
+    bench.run_until(lambda: bench.row() == "ab")
+    with clients.admin(bench.settings) as admin:
+        admin.create_partitions({bench.topics.outcomes: 3})
+        eventually_refused(bench, "has 3 partitions, not 2")
+        accept_topics(bench.settings)
+        admin.delete_topics([bench.topics.events])
+        eventually_refused(bench, "has been deleted")
+        admin.create_topics({bench.topics.events: {"num_partitions": 4}}, wait_for_metadata=True)
+        eventually_refused(bench, "has been recreated")
+    accept_topics(bench.settings)
+    bench.topics = create_topics(bench.settings)
+    assert bench.topics.layout.homes == 2
+    bench.send("c")
+    bench.run_until(lambda: bench.row() == "abc")
+
+
+def eventually_refused(bench, reason):
+    def refusal():
+        try:
+            create_topics(bench.settings)
+        except TopicsChangedError as error:
+            return reason in str(error)
+
+    eventually(refusal)

@@ -1,0 +1,117 @@
+"""The HTTP API's refusals, limits and catalogue."""
+
+import json
+
+import pytest
+
+from glowplug import limits
+from tests.support.deployment import eventually, new_user
+
+LIKE = {"user_id": "ada", "item_id": "a", "type": "like"}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "field"),
+    [
+        ("recommendations", {}, ["user_id"]),
+        ("recommendations", {"user_id": ""}, ["user_id"]),
+        ("recommendations", {"user_id": 1.5}, ["user_id"]),
+        ("recommendations", {"user_id": "x" * 257}, ["user_id"]),
+        ("recommendations", {"user_id": "a", "k": 0}, ["k"]),
+        ("recommendations", {"user_id": "a", "k": limits.SLATE_SIZE + 1}, ["k"]),
+        ("recommendations", {"user_id": "a", "policy": "best"}, ["policy"]),
+        ("recommendations", {"user_id": "a", "exlude": []}, ["exlude"]),
+        ("recommendations", {"user_id": "a", "deadline": 1}, ["deadline"]),
+        ("recommendations", {"user_id": "a", "exclude": ["x", None]}, ["exclude", 1]),
+        ("feedback", LIKE | {"type": "love"}, ["type"]),
+        ("feedback", LIKE | {"value": 1}, ["value"]),
+        ("feedback", LIKE | {"type": "rating"}, ["value"]),
+        ("feedback", LIKE | {"timestamp": "03-04-2022"}, ["timestamp"]),
+        ("feedback", LIKE | {"timestamp": 9e10}, ["timestamp"]),
+        ("feedback", [LIKE, LIKE | {"type": "rating", "value": 6}], [1, "value"]),
+        ("feedback", [LIKE] * (limits.BATCH_LENGTH + 1), []),
+        ("items", [{"title": "no id"}], [0, "item_id"]),
+    ],
+)
+def test_a_bad_body_gets_a_422_that_names_the_field(running, path, body, field):
+    answer = running.http.post(f"/v1/{path}", json=body)
+    assert answer.status_code == 422
+    assert answer.json()["detail"][0]["loc"] == ["body", *field]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        b"{oops",
+        b'{"user_id": "\xff"}',
+        b'{"user_id": "\\ud800"}',
+        b'{"user_id": "a", "item_id": "b", "type": "rating", "value": NaN}',
+        b'{"user_id": "a", "item_id": "b", "type": "rating", "value": 1e999}',
+        b"[" * 100_000,
+    ],
+    ids=lambda body: repr(body[-20:]),
+)
+def test_what_is_not_sound_json_gets_a_422(running, body):
+    assert running.http.post("/v1/feedback", content=body).status_code == 422
+
+
+def test_a_batch_with_one_bad_entry_sends_nothing(running):
+    good = LIKE | {"user_id": new_user()}
+    running.http.post("/v1/feedback", json=[good, good | {"type": "rating", "value": 0.5}])
+    assert running.profile(good["user_id"])["feedback_count"] == 0
+
+
+def test_a_retried_batch_is_applied_once(running):
+    user_id = new_user()
+    batch = [LIKE | {"user_id": user_id, "item_id": e, "event_id": e} for e in ("e1", "e1", "e2")]
+    for _ in range(2):
+        assert running.http.post("/v1/feedback", json=batch).status_code == 202
+    assert running.profile(user_id)["feedback_count"] == 2
+
+
+def test_what_is_too_large_gets_a_413(running):
+    chunks = (b" " * 2**20 for _ in range(5))
+    assert running.http.post("/v1/feedback", content=chunks).status_code == 413
+    body = {"user_id": "ada", "exclude": ["x" * 200] * 5_000}
+    assert running.http.post("/v1/recommendations", json=body).status_code == 413
+
+
+def test_another_site_cannot_post_through_a_browser(running):
+    headers = {"Origin": "http://elsewhere.example", "Content-Type": "text/plain"}
+    answer = running.http.post("/v1/feedback", content=json.dumps(LIKE), headers=headers)
+    assert answer.status_code == 415
+    rebound = running.http.get("/v1/users/ada", headers={"Host": "elsewhere.example:8000"})
+    assert rebound.status_code == 401
+
+
+@pytest.mark.parametrize("user_id", ["a/b/similar", "é ‮\0𝄞", "%2F?#", "line\nbreak", "end\n"])
+def test_odd_ids_stay_what_they_are(running, user_id):
+    running.feedback(user_id, user_id)
+    profile = running.profile(user_id)
+    assert (profile["user_id"], profile["facts"][0]["item_id"]) == (user_id, user_id)
+
+
+def test_a_retried_request_gets_the_same_answer(running):
+    user_id = new_user()
+    assert running.recommend(user_id, request_id=1) == running.recommend(user_id, request_id="1")
+
+
+def test_an_item_is_served_once_put_and_until_deleted(running):
+    def served():
+        return running.recommend(new_user(), categories=["polka"], preview=True)["items"]
+
+    def is_similar_to_something():
+        return running.http.get("/v1/items/new/1/similar?k=3").status_code == 200
+
+    running.http.put("/v1/items/new/1", json={"title": "<b>Polka</b>", "categories": ["polka"]})
+    assert [item["title"] for item in eventually(served)] == ["<b>Polka</b>"]
+    eventually(is_similar_to_something)
+    assert running.http.delete("/v1/items/new/1").status_code == 202
+    eventually(lambda: not served() and not is_similar_to_something())
+
+
+def test_every_service_reports_its_health(running):
+    for service in running.services.values():
+        for path in ("healthz", "readyz", "metrics"):
+            eventually(lambda url=f"{service.url}/{path}": running.http.get(url).is_success)
