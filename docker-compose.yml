@@ -121,11 +121,10 @@ services:
     profiles: [replay]
     command: [glowplug, replay, ml-100k]
     env_file: deploy/glowplug.env
-    environment: { <<: *environment, GLOWPLUG_CACHE_DIR: /cache }
-    volumes:
-      - store:/store
-      - cache:/cache
-      - api-secret:/secrets/api:ro
+    environment:
+      GLOWPLUG_KAFKA: kafka:19092
+      GLOWPLUG_CACHE_DIR: /cache
+    volumes: ["cache:/cache"]
     depends_on:
       request: { condition: service_healthy }
       bandit-worker: { condition: service_healthy }

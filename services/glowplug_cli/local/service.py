@@ -51,7 +51,9 @@ def _environment(settings: Settings) -> dict[str, str]:
     values: dict[str, object] = dict.fromkeys(Settings.model_fields)
     values |= {name: getattr(settings, name) for name in settings.model_fields_set}
     values["like_at"] = settings.rating_scale.like_at  # LOW:HIGH leaves a scale's own out.
-    return os.environ | {f"GLOWPLUG_{name.upper()}": _as_text(value) for name, value in values.items()}
+    return os.environ | {
+        f"GLOWPLUG_{name.upper()}": _as_text(value) for name, value in values.items()
+    }
 
 
 def _as_text(value: object) -> str:
