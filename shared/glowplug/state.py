@@ -32,8 +32,8 @@ class Fact(NamedTuple):
     value: float = 0.0
     reward: float = 0.0
     time: float = 0.0
-    # The last showing. Turn 0 means that there was none.
-    turn: int = 0
+    # The last showing, if any: turns count from 1.
+    first_turn: int = 0
     position: int = 0
     policy: int = 0  # An index into `UserState.policies`.
     arm: int = NO_ARM
@@ -45,6 +45,10 @@ class Fact(NamedTuple):
 _FACT_CODES = "BBffdIBBB?If"
 _FACT = struct.Struct("<" + _FACT_CODES)
 _FACT_DTYPE = np.dtype([(n, "<" + code) for n, code in zip(Fact._fields, _FACT_CODES, strict=True)])
+_POSITION_AT, _ARM_AT = (
+    struct.calcsize("<" + _FACT_CODES[: Fact._fields.index(name)]) for name in ("position", "arm")
+)
+_REACTION_FIELDS = Fact._fields.index("time")
 
 # The version, and the second at which the last list was served (0 once it has gone stale).
 _HEADER = struct.Struct("<BI")
@@ -90,7 +94,7 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
         place = self.index.get(item_id)
         if place is None:
             return None
-        return Fact._make(_FACT.unpack_from(self.packed_facts, place * _FACT.size))
+        return tuple.__new__(Fact, _FACT.unpack_from(self.packed_facts, place * _FACT.size))
 
     def columns(self) -> NDArray[np.void]:
         """Every fact, in the order of `index`, as a structured array with the fields of `Fact`."""
@@ -104,6 +108,19 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
             self.packed_facts += _FACT.pack(*fact)
         else:
             _FACT.pack_into(self.packed_facts, place * _FACT.size, *fact)
+
+    def put_shown(self, item_ids: list[str], arms: bytearray, shown: Fact) -> None:
+        """Stores `shown` for each item, at its position. An earlier reaction is kept."""
+        packed = bytearray(_FACT.pack(*shown)) * len(item_ids)
+        packed[_POSITION_AT :: _FACT.size] = range(len(item_ids))
+        packed[_ARM_AT :: _FACT.size] = arms
+        if self.index.keys().isdisjoint(item_ids):
+            self.index.update(zip(item_ids, count(len(self.index))))
+            self.packed_facts += packed
+            return
+        for item_id, fields in zip(item_ids, _FACT.iter_unpack(packed), strict=True):
+            known = self.fact(item_id) or fields
+            self.put(item_id, (*known[:_REACTION_FIELDS], *fields[_REACTION_FIELDS:]))
 
     def forget(self, item_ids: set[str]) -> None:
         kept = {item_id: place for item_id, place in self.index.items() if item_id not in item_ids}

@@ -12,7 +12,7 @@ def taste_split():
 
 @pytest.fixture(scope="session")
 def running(kafka, taste_split, tmp_path_factory):
-    """All four services with the warm taste users imported. Tests share it, with their own users."""
+    """All four services with the warm taste users imported. Tests share it, as other users."""
     folder = tmp_path_factory.mktemp("running")
     with deployed(folder, patient_settings(kafka, retrain_seconds=3600)) as deployment:
         deployment.run("import", *write_files(taste_split.training, folder))

@@ -5,6 +5,7 @@ from statistics import mean
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from glowplug import Item, Recommender
 from glowplug.events import Feedback, Request
@@ -42,9 +43,10 @@ def test_no_category_takes_more_than_its_share(recommender_with):
     assert genres.total() == 8
 
 
-def test_a_share_holds_even_where_one_category_fills_the_best_hundred(recommender_with):
-    genres = Counter(map(genre_of, fans_list(recommender_with(category_share=0.5), k=2)))
-    assert genres["jazz"] == 1
+def test_a_share_holds_even_where_one_category_fills_the_best_hundred(recommender_with, tastes):
+    items = [replace(item, categories=("common",)) for item in tastes.items[:-1]]
+    recommender = recommender_with([*items, tastes.items[-1]], category_share=0.5)
+    assert fans_list(recommender, k=2)[1] == tastes.items[-1].item_id
 
 
 def test_a_share_gives_way_where_the_list_could_not_be_filled(recommender_with):

@@ -26,19 +26,24 @@ def eligible_rows(shelf: Shelf, request: RequestBody, withheld: Ints) -> Bools:
 
 def shortlist(
     shelf: Shelf, request: RequestBody, eligible: Bools, liked: Ints, prunes: bool
-) -> Candidates:
-    """Cuts a large catalogue to its most popular items and the neighbours of the latest likes.
+) -> tuple[Candidates, Bools]:
+    """The rows to score, and which of them are eligible.
 
-    A decision then costs the same whatever the catalogue's size.
+    A large catalogue is cut to its most popular items and the neighbours of the latest likes, so
+    that a decision costs the same whatever the catalogue's size.
     """
     if request.candidates is not None:
-        return Candidates(0, np.flatnonzero(eligible))
-    if len(eligible) <= HEAD or not prunes:
-        return Candidates(len(eligible), NO_ROWS)
-    near = shelf.model.neighbours.take(liked[-_LIKES_WITH_NEIGHBOURS:], axis=0)
-    if np.count_nonzero(eligible[:HEAD]) >= HEAD // 2:
-        return Candidates(HEAD, np.array(sorted(set(near[near >= HEAD].tolist())), np.intp))
-    return Candidates(0, np.union1d(np.flatnonzero(eligible)[:HEAD], near))
+        candidates = Candidates(0, np.flatnonzero(eligible))
+    elif len(eligible) <= HEAD or not prunes:
+        return Candidates(len(eligible), NO_ROWS), eligible
+    else:
+        near = shelf.model.neighbours.take(liked[-_LIKES_WITH_NEIGHBOURS:], axis=0)
+        if np.count_nonzero(eligible[:HEAD]) >= HEAD // 2:
+            beyond = dict.fromkeys(near[near >= HEAD].tolist())
+            candidates = Candidates(HEAD, np.fromiter(beyond, np.intp, len(beyond)))
+        else:
+            candidates = Candidates(0, np.union1d(np.flatnonzero(eligible)[:HEAD], near))
+    return candidates, candidates.take(eligible)
 
 
 def _mask(rows: Ints, size: int) -> Bools:

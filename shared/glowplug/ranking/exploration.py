@@ -3,36 +3,37 @@
 import numpy as np
 
 from glowplug.arrays import Bools, Ints
-from glowplug.ranking.shelf import NO_ROWS, Shelf
+from glowplug.ranking.shelf import Shelf
 from glowplug.rules import Rules
 
 # Before its first showing, an item is taken to be liked about one time in five.
 _PRIOR_LIKES, _PRIOR_MISSES = 1.0, 4.0
 _MOST_CONSIDERED = 256
+_LIKES_COMPARED = 20
 
 
-def exploring_positions(rules: Rules, user_seed: int, turns: int, k: int) -> list[int]:
+def exploring_positions(
+    shelf: Shelf, rules: Rules, user_seed: int, turns: int, k: int, now: float
+) -> list[int]:
     """Every (1 / explore_share)th turn of a user explores, counted from a start of their own."""
-    start = user_seed % 1000 / 1000
-    due = [int(start + (turns + n) * rules.explore_share) for n in range(k + 1)]
+    if not shelf.last_added_at or shelf.last_added_at < now - rules.new_item_seconds:
+        return []
+    start, share = user_seed % 1000 / 1000, rules.explore_share
+    due = [int(start + (turns + n) * share) for n in range(k + 1)]
     return [position for position in range(k) if due[position + 1] > due[position]]
 
 
-def new_rows(shelf: Shelf, rules: Rules, eligible: Bools, now: float) -> Ints:
+def most_promising(
+    shelf: Shelf, rules: Rules, eligible: Bools, liked: Ints, rng: np.random.Generator, now: float
+) -> Ints:
+    """New rows, best first: Thompson sampling on like rates, leaning to what the user has liked."""
+    model = shelf.model
     is_new = shelf.added_at > max(now - rules.new_item_seconds, 0.0)
-    return np.flatnonzero(is_new & eligible & (shelf.model.shown < rules.explore_impressions))
-
-
-def most_promising(shelf: Shelf, rows: Ints, liked: Ints, count: int, seed: int) -> Ints:
-    """Thompson sampling on each item's like rate, leaning towards what the user has liked."""
-    if not len(rows):
-        return NO_ROWS
-    rng = np.random.default_rng(seed)
+    rows = np.flatnonzero(is_new & eligible & (model.shown < rules.explore_impressions))
     if len(rows) > _MOST_CONSIDERED:
         rows = rng.choice(rows, _MOST_CONSIDERED, replace=False)
-    model = shelf.model
     likes = model.likes[rows]
     rate = rng.beta(_PRIOR_LIKES + likes, _PRIOR_MISSES + model.shown[rows] - likes)
-    affinity = (model.directions[rows] @ model.directions[liked].T).max(axis=1, initial=0.0)
-    best: Ints = rows[np.argsort(-rate * (1 + affinity))[:count]]
+    cosines = model.directions[liked[-_LIKES_COMPARED:]] @ model.directions[rows].T
+    best: Ints = rows[np.argsort(-rate * (1 + cosines.max(axis=0, initial=0.0)))]
     return best

@@ -7,30 +7,31 @@ import numpy as np
 
 from glowplug.arrays import Floats, Ints
 from glowplug.items import Item
+from glowplug.policies.base import Question
 from glowplug.ranking.shelf import Shelf
+from glowplug.ranking.top import top
+from glowplug.reactions import NEGATIVE, Reaction
 from glowplug.rules import Rules
 
+_IS_NEGATIVE = np.array([reaction in NEGATIVE for reaction in Reaction])
 _YEAR_SECONDS = 365.25 * 24 * 3600
 _OVER_SHARE_PENALTY = 10.0  # Above any other term, so only a list that cannot be filled breaks it.
 
 
-def pool_size(k: int) -> int:
-    return 5 * k + 20
-
-
-def rerank(
-    shelf: Shelf, rules: Rules, rows: Ints, scores: Floats, disliked: Ints, k: int
-) -> tuple[Ints, Floats]:
-    """Picks greedily from a pool that is sorted best first. Returns places in it, and utilities.
+def rerank(shelf: Shelf, rules: Rules, question: Question, scores: Floats) -> tuple[Ints, Floats]:
+    """Picks greedily from the best candidates. Returns their places, and their utilities.
 
     utility = relevance, scaled to [0, 1]
               + freshness * the item's rank by age in the pool, scaled to [0, 1]
               - dislike_penalty * its cosine to the nearest disliked item
               - diversity * its cosine to the nearest item already picked
     """
-    directions = shelf.model.directions[rows]
-    items = [shelf.items[shelf.model.item_ids[row]] for row in rows.tolist()]
-    utility = _scaled(scores.astype(float))
+    history, allowance = question.history, math.ceil(rules.category_share * question.k)
+    pool = _pool(shelf, question, scores, allowance)
+    rows = question.candidates.rows()[pool]
+    directions, items = shelf.model.directions[rows], _items(shelf, rows)
+    disliked = history.rows[_IS_NEGATIVE[history.reactions]]
+    utility = _scaled(scores[pool].astype(float))
     if rules.freshness:
         ages = np.unique([_born_at(item) for item in items], return_inverse=True)[1]
         utility += rules.freshness * _scaled(ages.astype(float))
@@ -38,11 +39,10 @@ def rerank(
         nearest = (directions @ shelf.model.directions[disliked].T).max(axis=1, initial=0.0)
         utility -= rules.dislike_penalty * nearest
 
-    allowance = math.ceil(rules.category_share * k)
     taken: Counter[str] = Counter()
     crowding = np.zeros(len(rows))
     places, utilities = [], []
-    for _ in range(min(k, len(rows))):
+    for _ in range(question.k):
         current = utility - rules.diversity * crowding
         place = int(current.argmax())
         places.append(place)
@@ -51,9 +51,27 @@ def rerank(
         np.maximum(crowding, directions @ directions[place], out=crowding)
         for category in set(items[place].categories):
             taken[category] += 1
-            if taken[category] == allowance:
+            if taken[category] == allowance < question.k:
                 utility[[category in item.categories for item in items]] -= _OVER_SHARE_PENALTY
-    return np.array(places, np.intp), np.array(utilities)
+    return pool[places], np.array(utilities)
+
+
+def _pool(shelf: Shelf, question: Question, scores: Floats, allowance: int) -> Ints:
+    """The best candidates, and the best outside the categories that would be over their share."""
+    size, rows = 5 * question.k + 20, question.candidates.rows()
+    best = top(scores, question.eligible, size)
+    leaders = _items(shelf, rows[best[: question.k]])
+    counts = Counter(category for item in leaders for category in set(item.categories))
+    crowded = [category for category, count in counts.items() if count > allowance]
+    if not crowded:
+        return best
+    outside = question.eligible & ~np.isin(rows, shelf.rows_in(crowded), kind="table")
+    outside[best] = False
+    return np.concatenate((best, top(scores, outside, question.k)))
+
+
+def _items(shelf: Shelf, rows: Ints) -> list[Item]:
+    return [shelf.items[shelf.model.item_ids[row]] for row in rows.tolist()]
 
 
 def _scaled(values: Floats) -> Floats:

@@ -16,6 +16,8 @@ from glowplug.policies.base import Policy
 
 NO_ROWS: Ints = np.empty(0, np.intp)
 
+_UNKNOWN = repeat(-1)
+
 
 class Shelf:
     """What may be served, and the model that ranks it. A change makes a new shelf."""
@@ -42,7 +44,7 @@ class Shelf:
 
     def rows(self, item_ids: Collection[str]) -> Ints:
         """Each item's row, or -1 for an item that the model does not know."""
-        rows = map(self.model.row_of.get, item_ids, repeat(-1))
+        rows = map(self.model.row_of.get, item_ids, _UNKNOWN)
         return np.fromiter(rows, np.intp, len(item_ids))
 
     def known_rows(self, item_ids: Collection[str]) -> Ints:

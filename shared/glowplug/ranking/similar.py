@@ -2,12 +2,10 @@
 
 from typing import Literal
 
-import numpy as np
-
 from glowplug.answers import Similar, SimilarItems
 from glowplug.models.similarity import nearest
-from glowplug.ranking.rank import top
 from glowplug.ranking.shelf import Shelf
+from glowplug.ranking.top import top
 
 Metric = Literal["cosine", "dot", "euclidean"]
 
@@ -19,9 +17,8 @@ def similar_items(shelf: Shelf, item_id: str, k: int, metric: Metric) -> Similar
     row = shelf.model.row_of[item_id]
     eligible = shelf.servable.copy()
     eligible[row] = False
-    k = min(k, int(np.count_nonzero(eligible)))
     scores = nearest(shelf.model, row, metric)
-    rows = top(scores, eligible, k).tolist() if k else []
+    rows = top(scores, eligible, k).tolist()
     item_ids = shelf.model.item_ids
     return SimilarItems(
         [Similar(item_ids[n], float(scores[n]), shelf.title(item_ids[n])) for n in rows],

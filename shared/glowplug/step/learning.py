@@ -97,7 +97,7 @@ def _after(
 
 
 def _showing(state: UserState, fact: Fact) -> Showing | None:
-    if not fact.turn:
+    if not fact.first_turn:
         return None
-    policy = state.policies[fact.policy]
-    return Showing(policy, fact.assigned, fact.model_version, fact.position, fact.turn)
+    policy, turn = state.policies[fact.policy], fact.first_turn + fact.position
+    return Showing(policy, fact.assigned, fact.model_version, fact.position, turn)

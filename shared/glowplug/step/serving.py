@@ -14,7 +14,7 @@ from glowplug.ranking.rank import rank
 from glowplug.ranking.reasons import spell_out
 from glowplug.ranking.shelf import Shelf
 from glowplug.reactions import Reaction
-from glowplug.state import SOURCES, Slate, UserState
+from glowplug.state import SOURCES, Fact, Slate, UserState
 from glowplug.step.world import Output, Result, World
 
 REMEMBERED_SLATES = 8
@@ -76,12 +76,12 @@ def retract(state: UserState, retraction: Retraction, _world: World, now: float)
     forgotten: set[str] = set()
     for position, item_id in enumerate(slate.item_ids):
         fact = state.fact(item_id)
-        if fact is None or fact.turn != slate.first_turn + position:
+        if fact is None or fact.first_turn != slate.first_turn:
             continue
         if fact.reaction == Reaction.IGNORED:
             forgotten.add(item_id)
         elif fact.time == slate.time:  # An older reaction, whose item this list showed again.
-            state.put(item_id, fact._replace(turn=0, arm=NO_ARM))
+            state.put(item_id, fact._replace(first_turn=0, arm=NO_ARM))
         else:
             continue
         unseen[item_id] = position
@@ -109,15 +109,15 @@ def _repeat(state: UserState, slate: Slate, request: Request, shelf: Shelf) -> R
 
 
 def _present(slate: Slate, user_id: str, shelf: Shelf) -> Recommendation:
-    entries = zip(map(shelf.items.get, slate.item_ids), slate.scores, slate.reasons, strict=True)
+    items = map(shelf.items.get, slate.item_ids)
+    entries = zip(items, slate.scores, spell_out(shelf, slate.reasons), strict=True)
+    micros, user_hash = int(slate.time * 1e6), crc32(user_id.encode())
     return Recommendation(
         user_id=user_id,
         request_id=slate.request_id,
-        recommendation_id=(
-            f"{int(slate.time * 1e6):x}-{crc32(user_id.encode()):x}-{slate.first_turn:x}"
-        ),
+        recommendation_id=f"{micros << 32 | user_hash:x}-{slate.first_turn}",
         items=[
-            Recommended(item.item_id, score, item.title, spell_out(shelf, reason))
+            Recommended(item.item_id, score, item.title, reason)
             for item, score, reason in entries
             if item is not None and not item.deleted
         ],
@@ -126,17 +126,19 @@ def _present(slate: Slate, user_id: str, shelf: Shelf) -> Recommendation:
     )
 
 
-def _record(state: UserState, slate: Slate, arms: list[int]) -> None:
+def _record(state: UserState, slate: Slate, arms: bytearray) -> None:
     """Stores each item as a weak skip at once. Only telling the log waits for the silence."""
     if slate.policy not in state.policies:
         state.policies += (slate.policy,)
-    policy = state.policies.index(slate.policy)
-    ignored = (0, SOURCES.index(state.source), 0.0, 0.0)
-    for position, (item_id, arm) in enumerate(zip(slate.item_ids, arms, strict=True)):
-        known = state.fact(item_id) if item_id in state.index else None
-        turn = slate.first_turn + position
-        showing = (slate.time, turn, position, policy, arm, slate.assigned, slate.model_version, 0)
-        state.put(item_id, (known[:4] if known else ignored) + showing)
+    shown = Fact(
+        source=SOURCES.index(state.source),
+        time=slate.time,
+        first_turn=slate.first_turn,
+        policy=state.policies.index(slate.policy),
+        assigned=slate.assigned,
+        model_version=slate.model_version,
+    )
+    state.put_shown(slate.item_ids, arms, shown)
     state.turns += len(slate.item_ids)
     state.slates = (*state.slates[1 - REMEMBERED_SLATES :], slate)
     state.waiting = dict(zip(slate.item_ids, count()))

@@ -68,7 +68,7 @@ def _spell_out(state: UserState, shelf: Shelf, item_id: str, fact: Fact) -> Know
         reward=_as_sent(fact.reward),
         time=fact.time or None,
         source=SOURCES[fact.source],
-        policy=state.policies[fact.policy] if fact.turn else None,
+        policy=state.policies[fact.policy] if fact.first_turn else None,
     )
 
 
