@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from importlib.resources import files
@@ -70,6 +71,7 @@ def _download_all(jars: list[Jar], folder: Path) -> None:
                 total=len(downloads),
                 console=Console(stderr=True),
                 transient=True,
+                disable=not sys.stderr.isatty(),
             ):
                 download.result()
         finally:
