@@ -32,7 +32,6 @@ class Peer(ABC):
     """Items are numbered from the most liked down."""
 
     CHOICES: ClassVar[dict[str, tuple[float, ...]]]  # The first of each is the default.
-    SWEEPS: ClassVar[int] = 1  # How many times the choices are gone through.
 
     def __init__(self, training: Dataset, **settings: float) -> None:
         self.settings = {name: values[0] for name, values in self.CHOICES.items()} | settings
@@ -88,15 +87,14 @@ class Implicit(Peer):
     Until the first like ALS has nothing to go on, so the most liked items are shown.
     """
 
-    SWEEPS: ClassVar = 2
     CHOICES: ClassVar = {
         "factors": (32, 8, 16, 64),
-        "regularization": (30, 3, 10, 100),
+        "regularization": (10, 1, 30),
         "like": (2, 1, 4),
-        "dislike": (1, -1, 0.3),
-        "fold_like": (10, 3, 30, 100),
-        "fold_skip": (-10, -1, -3, -30, -100),
-        "fold_dislike": (1, -10, -1, 3),
+        "dislike": (0.5, -1, 1),
+        "fold_like": (10, 1, 3, 30),
+        "fold_skip": (-100, -10, -30, -300, -1000),
+        "fold_dislike": (-10, -100, -1, 3),
     }
 
     def fit(self, outcomes: sparse.csr_matrix) -> None:

@@ -1,6 +1,6 @@
 """Prints the tables of docs/evaluation.md, and draws docs/learning-curves.svg.
 
-    python benchmarks/quality.py DATA [SECTION]... [--cache DIR]
+    python benchmarks/quality.py DATA [SECTION]... [--cache DIR] [--update]
 
 DATA holds the folders ml-100k, ml-1m and ml-latest-small.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from glowplug import Recommender, load
@@ -28,9 +29,11 @@ from glowplug.evaluation.tables import TextTable, rmse_table, spell_interval
 
 DATA_SETS = {"ml-100k": 100, "ml-1m": 40, "ml-latest-small": 40}  # With the turns to play.
 SEEDS = (0, 1, 2)
+UNSEEDED = ("popular", "most-liked", "mean")
 PEER_PLAN = Plan(turns=20)
 VALIDATION_USERS = 250
-CURVES = Path(__file__).parent.parent / "docs" / "learning-curves.svg"
+PAGE = Path(__file__).parent.parent / "docs" / "evaluation.md"
+CURVES = PAGE.with_name("learning-curves.svg")
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,10 @@ class Folders:
 
 
 def hits(folders: Folders) -> Iterator[TextTable]:
-    policies = ["popular", "most-liked", "default"]
     for name, last in DATA_SETS.items():
+        policies = ["popular", "most-liked", *(["network"] if name == "ml-100k" else []), "default"]
         users = folders.split(name)
-        results = _mean_of([evaluate(users, policies, Plan(last), seed=seed) for seed in SEEDS])
+        results = _over_seeds(users, policies, Plan(last))
         turns = [5, 10, 20, last]
         rows = [_row(results, policy, "hits", turns) for policy in policies]
         rows.append(_gain_row(results, "default", "popular", "hits", turns))
@@ -67,7 +70,7 @@ def peers(folders: Folders) -> Iterator[TextTable]:
         }
         shown = {peer: run["shown"] for peer, run in runs.items()}
         theirs = score(shown, users.users, users.training.items, PEER_PLAN.turns)
-        ours = _mean_of([evaluate(users, ["default"], PEER_PLAN, seed=seed) for seed in SEEDS])
+        ours = _over_seeds(users, ["default"], PEER_PLAN)
         results = replace(ours, per_user=ours.per_user | theirs.per_user)
         rows = [[*_row(results, "default", "hits", turns), "", ""]]
         for peer, run in runs.items():
@@ -92,11 +95,10 @@ def _peer_run(kept: Path, name: str, users: Split) -> Any:
 
     best = {setting: values[0] for setting, values in peer_type.CHOICES.items()}
     best_hits = validation_hits(best)
-    for _ in range(peer_type.SWEEPS):
-        for setting, values in peer_type.CHOICES.items():
-            for tried in [best | {setting: value} for value in values if value != best[setting]]:
-                if (tried_hits := validation_hits(tried)) > best_hits:
-                    best, best_hits = tried, tried_hits
+    for setting, values in peer_type.CHOICES.items():
+        for tried in [best | {setting: value} for value in values if value != best[setting]]:
+            if (tried_hits := validation_hits(tried)) > best_hits:
+                best, best_hits = tried, tried_hits
 
     peer = peer_type(users.training, **best)
     shown = {user.user_id: play(peer.visit(), user, PEER_PLAN) for user in users.users}
@@ -109,7 +111,7 @@ def bandits(folders: Folders) -> Iterator[TextTable]:
     policies = ["popular", "mean", "epsilon-greedy", "ucb1", "thompson", "embedding", "default"]
     users, turns = folders.split("ml-100k"), [5, 10, 15, 40, 100]
     for plan in (Plan(protocol="catalogue"), Plan(protocol="rated")):
-        results = _mean_of([evaluate(users, policies, plan, seed=seed) for seed in SEEDS])
+        results = _over_seeds(users, policies, plan)
         rows = [_row(results, policy, "ndcg", turns) for policy in policies]
         pairs = (("thompson", "epsilon-greedy"), ("thompson", "ucb1"), ("default", "mean"))
         rows += [_gain_row(results, *pair, "ndcg", turns) for pair in pairs]
@@ -161,7 +163,7 @@ def clicks(folders: Folders) -> Iterator[TextTable]:
 
 
 def curves(folders: Folders) -> Iterator[TextTable]:
-    policies = ["default", "embedding", "wals", "thompson", "most-liked", "popular"]
+    policies = ["default", "wals", "thompson", "most-liked", "popular"]
     results = evaluate(folders.split("ml-100k"), policies, Plan(turns=40))
     title = "Liked films found for a new user, MovieLens 100K"
     CURVES.write_text(learning_curves(results, "hits", title), encoding="utf-8")
@@ -169,16 +171,19 @@ def curves(folders: Folders) -> Iterator[TextTable]:
     yield TextTable(title, _header(turns), [_row(results, p, "hits", turns) for p in policies])
 
 
-def _mean_of(runs: list[Results]) -> Results:
-    """Each user's scores, averaged over the seeds."""
-    per_user = {
+def _over_seeds(users: Split, policies: list[str], plan: Plan) -> Results:
+    """Each user's scores, averaged over the seeds for the policies that a seed can change."""
+    seeded = [policy for policy in policies if policy not in UNSEEDED]
+    first = evaluate(users, policies, plan, seed=SEEDS[0])
+    runs = [first, *(evaluate(users, seeded, plan, seed=seed) for seed in SEEDS[1:])]
+    averaged = {
         policy: {
-            metric: sum(run.per_user[policy][metric] for run in runs) / len(runs)
-            for metric in metrics
+            metric: np.mean([run.per_user[policy][metric] for run in runs], axis=0)
+            for metric in first.per_user[policy]
         }
-        for policy, metrics in runs[0].per_user.items()
+        for policy in seeded
     }
-    return replace(runs[0], per_user=per_user)
+    return replace(first, per_user=first.per_user | averaged)
 
 
 def _header(turns: list[int]) -> list[str]:
@@ -204,6 +209,12 @@ def markdown(table: TextTable) -> str:
     return "\n".join([f"{table.title}:\n", *(f"| {' | '.join(row)} |" for row in rows), ""])
 
 
+def update_page(section: str, tables: str) -> None:
+    mark = f"<!-- {section} -->\n"
+    before, _, after = PAGE.read_text(encoding="utf-8").split(mark)
+    PAGE.write_text(mark.join((before, f"\n{tables}\n", after)), encoding="utf-8")
+
+
 SECTIONS: dict[str, Callable[[Folders], Iterator[TextTable]]] = {
     section.__name__: section for section in (hits, peers, bandits, rmse, clicks, curves)
 }
@@ -214,6 +225,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(DATA_SETS)}")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' slow runs")
+    parser.add_argument("--update", action="store_true", help=f"put the tables into {PAGE.name}")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
@@ -221,8 +233,10 @@ def main() -> None:
         folders = Folders(arguments.data, arguments.cache or Path(scratch))
         folders.cache.mkdir(parents=True, exist_ok=True)
         for section in arguments.sections or SECTIONS:
-            for table in SECTIONS[section](folders):
-                print(markdown(table), flush=True)
+            tables = "\n".join(map(markdown, SECTIONS[section](folders)))
+            print(tables, flush=True)
+            if arguments.update:
+                update_page(section, tables)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from glowplug import Recommender
 from glowplug.data.dataset import FEEDBACK_SCHEMA, Dataset
 from glowplug.errors import GlowplugError
 from glowplug.evaluation.chart import learning_curves
-from glowplug.evaluation.offline import evaluate, trained_world
+from glowplug.evaluation.offline import evaluate, rating_errors, trained_world
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.report import html_report
 from glowplug.evaluation.results import score
@@ -131,6 +131,18 @@ def test_learning_from_reactions_measurably_beats_popularity(tastes):
     results = evaluate(tastes, ["default", "popular"], Plan(15))
     assert results.baseline == "popular"
     assert results.gain("default", "hits", 15).low > 0
+
+
+@pytest.mark.parametrize("scale", [Scale(1, 5), Scale(-10, 10)])
+def test_rating_error_is_in_points_of_the_scale(tastes, scale):
+    # Half of each item's ratings are 2 and half are 5, so its mean is 1.5 off.
+    errors = rating_errors(replace(tastes.training, scale=scale))
+    assert errors["mean"] == pytest.approx(1.5, abs=0.05)
+
+
+def test_rating_error_needs_ratings(tastes):
+    with pytest.raises(GlowplugError, match="too few ratings"):
+        rating_errors(tastes.clicks_only().training)
 
 
 @pytest.fixture

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from glowplug.data.dataset import Dataset
+from glowplug.errors import GlowplugError
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.results import Results, score
 from glowplug.evaluation.split import Split
 from glowplug.facts import imported_facts
+from glowplug.models.accuracy import rmse
 from glowplug.models.training import train
 from glowplug.ranking.shelf import Shelf
 from glowplug.rules import Rules
@@ -46,6 +48,9 @@ def evaluate(
 
 def rating_errors(dataset: Dataset, seed: int = 0) -> dict[str, float]:
     """Each rating model's RMSE on a random fifth of the ratings, on the data's own scale."""
-    from glowplug.models.accuracy import rmse
-
-    return rmse(dataset, seed=seed)
+    scale = dataset.scale
+    errors = rmse(imported_facts(dataset.feedback, scale), dataset.items, seed)
+    if not errors:
+        raise GlowplugError("there are too few ratings to measure an RMSE")
+    points_per_reward = (scale.high - scale.low) / (1 - scale.reward(scale.low))
+    return {model: error * points_per_reward for model, error in errors.items()}
