@@ -25,6 +25,7 @@ EVENTS = Counter("glowplug_events_total", "Records read from the events topic.")
 FORWARDED = Counter("glowplug_forwarded_events_total", "Events sent on to their user's partition.")
 
 _MOST_EXPIRED_PER_TICK = 1_000
+_OUTAGE_SECONDS, _SETTLING_SECONDS = 10, 60
 _BLANK = UserState()
 
 _read_event = wire.RecordReader[Event](Event)
@@ -39,6 +40,7 @@ class Users(Processor):
         self._changed: dict[bytes, UserState] = {}
         self._changed_bytes = 0
         self._records = 0
+        self._ticked_at = self._settled_at = 0.0
         served = ((at, key) for key, state in table.rows.items() if (at := last_served(state)))
         self._served_at = OrderedDict((key, float(at)) for at, key in sorted(served))
         # Counting on from the clock keeps `seq` rising even if the changelog has been lost.
@@ -66,6 +68,12 @@ class Users(Processor):
             self._refuse(record, f"internal error: {error!r}", now, event)
 
     def tick(self, now: float) -> None:
+        """Counts the silence on stale lists, unless an outage may be hiding their retractions."""
+        if now - self._ticked_at > _OUTAGE_SECONDS:
+            self._settled_at = now + min(_SETTLING_SECONDS, self._live.rules.silence_seconds)
+        self._ticked_at = now
+        if now < self._settled_at:
+            return
         for _ in range(_MOST_EXPIRED_PER_TICK):
             key, served_at = next(iter(self._served_at.items()), (b"", now))
             if now < served_at + self._live.rules.silence_seconds or self.is_full():

@@ -1,0 +1,1 @@
+"""Times Glowplug beside its peers, in one run, on real Kafka."""

@@ -1,0 +1,38 @@
+"""Writes the public topics' JSON Schemas from the types that read and write the records."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from glowplug.answers import Recommendation
+from glowplug.events import Event
+from glowplug.items import Item
+from glowplug.outcomes import Outcome
+from glowplug.registry import Registry
+from glowplug.streaming.dead_letters import DeadLetter
+from glowplug.wire import RECORD_VERSION
+
+FOLDER = Path(__file__).parent / f"v{RECORD_VERSION}"
+RECORD_TYPES: dict[str, Any] = {
+    "events": Event,
+    "recommendations": Recommendation,
+    "outcomes": Outcome,
+    "items": Item,
+    "models": Registry,
+    "dead-letters": DeadLetter,
+}
+
+
+def schema_of(topic: str) -> dict[str, Any]:
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"A record of glowplug.{topic}, version {RECORD_VERSION}",
+        **msgspec.json.schema(RECORD_TYPES[topic]),
+    }
+
+
+if __name__ == "__main__":
+    for name in RECORD_TYPES:
+        (FOLDER / f"{name}.json").write_text(json.dumps(schema_of(name), indent=1) + "\n")

@@ -1,0 +1,76 @@
+"""Compares the state, the archive and the evaluator with what the ledger implies."""
+
+from collections import defaultdict
+
+from glowplug.events import Request
+from glowplug.reactions import Reaction
+from glowplug.state import UserState
+from glowplug.store import Store
+from glowplug.streaming import progress
+from glowplug.streaming.control import Retrain, command
+from glowplug.streaming.log_reading import read_all, read_latest
+from glowplug_cli.client.session import connect
+from glowplug_cli.terminal import progress_bars
+from glowplug_model_refresh.archive import Archive
+from tests.chaos.load import BARE_ITEM, USERS
+from tests.support.deployment import eventually, metric
+
+
+def audit(settings, evaluator, ledger):
+    """Every disagreement, in words."""
+    with connect(settings) as session:
+        topics = session.topics
+        # An empty request turns each user's last silence into weak skips, as half an hour would.
+        session.ask([Request(user_id=user_id, candidates=[]) for user_id in USERS])
+        session.await_workers(progress_bars())
+        command(settings, topics, Retrain())
+    packed = read_latest(settings, topics.user_state)
+    states = {user_id: UserState.unpack(packed[user_id.encode()]) for user_id in USERS}
+    archived = defaultdict(dict)
+    for user_id, item_id, reaction, reward, *_ in Archive(Store(settings.store)).facts().rows():
+        archived[user_id][item_id] = (reaction, round(reward, 4))
+
+    faults = list(ledger.failures)
+    for user_id, state in states.items():
+        found = _disagreements(user_id, state, archived[user_id], ledger)
+        faults += [f"{user_id}: {fault}" for fault in found]
+    faults += [f"dead letter: {record.value}" for record in read_all(settings, topics.dead_letters)]
+
+    eventually(lambda: not progress.lag(settings, topics.evaluator_group, topics.outcomes), 300)
+    counts = {
+        "feedback": sum(state.feedback_count for state in states.values()),
+        "impressions": sum((state.columns()["first_turn"] > 0).sum() for state in states.values()),
+    }
+    for name, count in counts.items():
+
+        def evaluated(name=name):
+            return metric(evaluator, f"glowplug_{name}", source="live")
+
+        try:
+            eventually(lambda count=count: evaluated() == count, 10)
+        except AssertionError:
+            faults.append(f"the evaluator counts {evaluated():.0f} {name}, and the state {count}")
+    return faults
+
+
+def _disagreements(user_id, state, archived, ledger):
+    fewest = ledger.acknowledged[user_id]
+    if not fewest <= state.feedback_count <= fewest + ledger.unanswered[user_id]:
+        yield f"{fewest} events were acknowledged and {state.feedback_count} applied"
+
+    facts = {item_id: state.fact(item_id) for item_id in state.index}
+    held = {item_id: (fact.reaction, round(fact.reward, 4)) for item_id, fact in facts.items()}
+    if held != archived:
+        yield f"the state and the archive differ in {sorted(held.items() ^ archived.items())}"
+
+    ignored = {item_id for item_id, fact in facts.items() if fact.reaction == Reaction.IGNORED}
+    reacted = {item_id: held[item_id] for item_id in held.keys() - ignored - {BARE_ITEM}}
+    expected = {item_id: fact[2:] for item_id, fact in ledger.standing[user_id].items()}
+    if reacted != expected:
+        yield f"the state and the ledger differ in {sorted(reacted.items() ^ expected.items())}"
+
+    shown = {item_id for item_id, fact in facts.items() if fact.first_turn}
+    if forgotten := ledger.seen[user_id] - shown:
+        yield f"{sorted(forgotten)} were served but not recorded"
+    if user_id not in ledger.unsure and (invented := ignored - ledger.seen[user_id]):
+        yield f"{sorted(invented)} count as skipped, but nobody saw them"

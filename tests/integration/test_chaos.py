@@ -1,0 +1,11 @@
+"""A short, seeded run of the fault suite. `make chaos` is the long one."""
+
+from tests.chaos import faults
+from tests.chaos.scenarios import under_faults
+
+
+def test_nothing_acknowledged_is_lost_or_applied_twice(tmp_path):
+    report = under_faults(tmp_path, faults.QUICK, len(faults.QUICK), events_per_second=300)
+    assert report.disagreements == []
+    assert report.ledger.acknowledged.total() > 500
+    assert 0 < report.ledger.fallbacks < report.ledger.requests
