@@ -3,12 +3,13 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from glowplug.arrays import Floats
+from glowplug.arrays import Floats, Ints
 from glowplug.items import ItemDetails
 
 # A category's mean leans towards the mean of all items as if that were this many more members.
@@ -47,6 +48,16 @@ class Features:
         widened = sparse.csr_array((mine.data, mine.indices, mine.indptr), shape=shape)
         shares = sparse.vstack((widened, later.shares), format="csr")
         return Features(later.column_of, shares, np.concatenate((self.years, later.years)))
+
+    @cached_property
+    def _by_category(self) -> sparse.csc_array:
+        return self.shares.tocsc()
+
+    def members(self, column: int) -> Ints:
+        """The rows in one category."""
+        start, stop = self._by_category.indptr[column : column + 2]
+        rows: Ints = self._by_category.indices[start:stop]
+        return rows
 
     def category_means(self, table: Floats, weights: Floats) -> Floats:
         """(items, d) -> (categories + 1, d): weighted means, the last being over all items."""

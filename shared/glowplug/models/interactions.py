@@ -1,20 +1,23 @@
 """The facts as arrays of numbers, in an order that does not depend on how they arrived."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from glowplug.arrays import Bools, Floats, Ints
-from glowplug.items import Item
 from glowplug.models.features import Features
 from glowplug.reactions import POSITIVE, Reaction
 
-_IS_POSITIVE = np.array([reaction in POSITIVE for reaction in Reaction])
+IS_POSITIVE = np.array([reaction in POSITIVE for reaction in Reaction])
+
+# The three kinds of reaction, by `Reaction`: passed over, not liked, and liked.
+KINDS = 3
+KIND = np.array([reaction > Reaction.SKIP for reaction in Reaction]) + IS_POSITIVE.astype(np.intp)
+
+_FEWEST_SKIPS = 0.02
 
 
 @dataclass(frozen=True)
@@ -31,36 +34,13 @@ class Interactions:
     times: Floats
     imported: Bools
 
-    @classmethod
-    def of(cls, facts: pl.DataFrame, items: Sequence[Item]) -> Self:
-        catalogue = {item.item_id: item for item in items}
-        ids = sorted({*catalogue, *facts["item_id"].unique()})
-        user_ids = facts["user_id"].unique().sort()
-        users = _codes(facts["user_id"], user_ids)
-        by_name = _codes(facts["item_id"], pl.Series(ids, dtype=pl.String))
-        reactions = facts["reaction"].to_numpy()
-        popularity = np.bincount(by_name[reactions > Reaction.SKIP], minlength=len(ids))
-        ranked = np.argsort(-popularity, kind="stable")
-        rows = np.argsort(ranked).astype(np.int32)[by_name]
-        order = np.argsort(users.astype(np.int64) * len(ids) + rows)
-        item_ids = [ids[index] for index in ranked]
-        return cls(
-            item_ids,
-            Features.of([catalogue.get(name) or Item(item_id=name) for name in item_ids]),
-            len(user_ids),
-            users[order],
-            rows[order],
-            reactions[order],
-            *(facts[name].to_numpy()[order] for name in ("reward", "time", "imported")),
-        )
-
     @property
     def shape(self) -> tuple[int, int]:
         return self.user_count, len(self.item_ids)
 
     @cached_property
     def liked(self) -> Bools:
-        return _IS_POSITIVE[self.reactions]
+        return IS_POSITIVE[self.reactions]
 
     @cached_property
     def reacted(self) -> Bools:
@@ -70,6 +50,18 @@ class Interactions:
     def starts(self) -> Ints:
         """(users + 1,) where each user's entries begin."""
         return np.searchsorted(self.users, np.arange(self.user_count + 1)).astype(np.int32)
+
+    @cached_property
+    def whole(self) -> Bools:
+        """(users,) whose silence about an item means that they passed it over.
+
+        That holds for an imported history. A live one covers only what was shown, unless the
+        live facts have next to no skips: then users found their items by themselves.
+        """
+        live = ~self.imported
+        if np.count_nonzero(live & ~self.reacted) < _FEWEST_SKIPS * np.count_nonzero(live):
+            return self.per_user() > 0
+        return self.per_user(self.imported) > 0
 
     def where(self, keep: Bools) -> Self:
         """Only these entries, with users and items numbered as before."""
@@ -88,6 +80,16 @@ class Interactions:
     def per_user(self, values: Floats | Bools | None = None) -> Floats:
         return np.bincount(self.users, values, self.user_count).astype(np.float32)
 
+    def category_means(self, table: Floats) -> Floats:
+        """(categories + 1, d) the mean row of each category's items, of those with any facts."""
+        return self.features.category_means(table, np.minimum(self.per_item(), 1))
 
-def _codes(column: pl.Series, names: pl.Series) -> Ints:
-    return column.cast(pl.Enum(names)).to_physical().cast(pl.Int32).to_numpy()
+    def fill_cold(self, table: Floats) -> Floats:
+        """Gives items with no facts their categories' typical row, and returns those rows.
+
+        An unknown item is much like a rare one, so the few hits hardly count towards the mean.
+        """
+        counts = self.per_item()
+        cold = self.features.category_means(table, (counts > 0) / np.maximum(counts, 1))
+        table[counts == 0] = self.features.guess(cold)[counts == 0]
+        return cold

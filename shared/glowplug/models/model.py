@@ -22,6 +22,8 @@ FORMAT_VERSION = 1
 DIMENSIONS = 32
 # A catalogue up to this size is scanned whole, and needs no neighbours.
 HEAD = 4096
+# The entry of `cold` that gives a new item its direction.
+AUDIENCES = "audiences"
 
 _COUNTS = ("likes", "shown", "popularity")
 _GROUPS = ("tables", "cold", "constants")
@@ -65,17 +67,19 @@ class Model:
         if not new:
             return self
         features = Features.of(list(new.values()), known=list(self.features.column_of))
-        guessed = {name: features.guess(means) for name, means in self.cold.items()}
-        tastes = guessed.get("tastes", np.zeros((len(new), DIMENSIONS), np.float32))
+        audiences = features.guess(self.cold.get(AUDIENCES, np.zeros((1, DIMENSIONS), np.float32)))
         rows = np.arange(len(self.item_ids), len(self.item_ids) + len(new), dtype=np.int32)
         only_itself = np.repeat(rows[:, None], self.neighbours.shape[1], axis=1)
         model = Model(
             item_ids=[*self.item_ids, *new],
             features=self.features.followed_by(features),
             **{name: np.pad(getattr(self, name), (0, len(new))) for name in _COUNTS},
-            directions=np.vstack((self.directions, directions_of(tastes, features))),
+            directions=np.vstack((self.directions, directions_of(audiences, features))),
             neighbours=np.vstack((self.neighbours, only_itself)),
-            tables={name: _stack(table, guessed[name]) for name, table in self.tables.items()},
+            tables={
+                name: np.vstack((table, features.guess(self.cold[name])))
+                for name, table in self.tables.items()
+            },
             cold=self.cold,
             constants=self.constants,
         )
@@ -156,12 +160,6 @@ _DAMAGE = (
 )
 
 
-def directions_of(tastes: Floats, features: Features) -> Floats:
+def directions_of(audiences: Floats, features: Features) -> Floats:
     """Mostly who likes an item, and partly what it is, which is all there is for a new one."""
-    return unit(unit(tastes) + _CONTENT_SHARE * features.sketch(DIMENSIONS))
-
-
-def _stack(table: Floats, more: Floats) -> Floats:
-    """Keeps the table's memory order, which was chosen for the speed of scoring."""
-    stacked = np.empty_like(table, shape=(len(table) + len(more), table.shape[1]))
-    return np.concatenate((table, more), out=stacked)
+    return unit(unit(audiences) + _CONTENT_SHARE * features.sketch(DIMENSIONS))

@@ -1,12 +1,20 @@
 """Every policy, by the name that requests and settings use."""
 
+from glowplug.policies import baselines, clusters, content, default, embedding, meta, wals
 from glowplug.policies.base import Policy
-from glowplug.policies.baselines import MostLiked, Popular, Random
-from glowplug.policies.default import Default
 
 POLICIES: dict[str, type[Policy]] = {
-    "default": Default,
-    "random": Random,
-    "popular": Popular,
-    "most-liked": MostLiked,
+    "default": default.Default,
+    "random": baselines.Random,
+    "popular": baselines.Popular,
+    "most-liked": baselines.MostLiked,
+    "mean": baselines.Mean,
+    "epsilon-greedy": clusters.EpsilonGreedy,
+    "ucb1": clusters.Ucb1,
+    "thompson": clusters.Thompson,
+    "meta": meta.Meta,
+    "network": embedding.Network,
+    "embedding": embedding.Embedding,
+    "wals": wals.Wals,
+    "content": content.Content,
 }

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from glowplug.arrays import Bools, Floats, Ints
 from glowplug.models.model import Model
+from glowplug.models.parts import Fit
 
 NO_ARM = 255
 
@@ -82,6 +83,8 @@ class Policy(ABC):
     prunes: ClassVar[bool] = True
     # Whether the scores depend on the history, so that a liked item can be given as the reason.
     personal: ClassVar[bool] = True
+    # What must be trained for this policy. It still has to answer from a model without them.
+    needs: ClassVar[tuple[Fit, ...]] = ()
 
     def __init__(self, model: Model) -> None:
         self.model = model

@@ -1,5 +1,7 @@
 """Policies that show everyone the same thing, or anything at all."""
 
+from glowplug.models import ratings
+from glowplug.models.model import Model
 from glowplug.policies.base import Policy, Question, Scores
 
 
@@ -29,3 +31,17 @@ class MostLiked(Policy):
 
     def score(self, question: Question) -> Scores:
         return Scores(question.candidates.take(self.model.likes))
+
+
+class Mean(Policy):
+    """The items with the best mean rating, shrunk so that a few ratings do not decide."""
+
+    personal = False
+    needs = (ratings.fit_means,)
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._means = model.table(ratings.MEANS)[:, 0]
+
+    def score(self, question: Question) -> Scores:
+        return Scores(question.candidates.take(self._means))

@@ -1,0 +1,64 @@
+"""Types of user: small groups with like tastes, and how likely each is to react in each way.
+
+A Gaussian takes tastes to vary smoothly. Real users come in clumps, and weighing the clumps by
+how well they explain a history is the better guess in the first few turns.
+"""
+
+import numpy as np
+
+from glowplug.arrays import Floats, Ints
+from glowplug.models import tastes
+from glowplug.models.parts import Part, Training
+
+# (head × KINDS + 1, types) tempered log likelihoods. Items past the head get the last row: zeros.
+EVIDENCE = "types.evidence"
+PRIOR = "types.prior"  # (types,) log shares
+TASTES = "types.tastes"  # (types, tastes.WIDTH) each type's taste, then 1
+
+_MOST_TYPES = 256
+_FEWEST_MEMBERS = 3  # No type is one user's own row, or a pair's.
+_FEWEST_TYPES = 16
+_HEAD = 1024
+_SPLITTING_RANK = 24
+_TEMPERING = 0.7
+_TOWARDS_EVERYONE = 0.1
+
+
+def fit(training: Training) -> Part:
+    part = training.part(tastes.fit)
+    users, weights = part.private[tastes.USERS], part.private[tastes.WEIGHTS]
+    users, weights = users[weights > 0], weights[weights > 0]
+    loadings = part.tables[tastes.LOADINGS][:_HEAD].reshape(-1, 2, tastes.WIDTH)
+    loadings = loadings * tastes.NOISE[:, None]
+    spreads = np.linalg.norm(loadings[:, 0, :_SPLITTING_RANK], axis=0)
+    groups = _halve(users[:, :_SPLITTING_RANK] * spreads)
+    if len(groups) < _FEWEST_TYPES:
+        return Part()
+    centres = np.array([users[group].mean(axis=0) for group in groups])
+    centres = np.column_stack((centres, np.ones(len(groups), np.float32)))
+
+    smoothed = centres.copy()
+    smoothed[:, :-1] *= 1 - _TOWARDS_EVERYONE
+    liked, reacted = (loadings @ smoothed.T).transpose(1, 0, 2)
+    liked = liked.clip(0.01, 0.98)
+    chances = np.stack((1 - reacted, reacted - liked, liked), axis=1).clip(0.015, 1)
+    evidence = _TEMPERING * np.log(chances / chances.sum(axis=1, keepdims=True))
+    constants = {
+        EVIDENCE: np.pad(evidence.reshape(-1, len(groups)), ((0, 1), (0, 0))),
+        PRIOR: np.log([weights[group].sum() for group in groups]),
+        TASTES: centres,
+    }
+    return Part(constants={name: array.astype(np.float32) for name, array in constants.items()})
+
+
+def _halve(points: Floats) -> list[Ints]:
+    """Groups of equal size, from cutting each in two across its longest axis, again and again."""
+    groups: list[Ints] = [np.arange(len(points))]
+    while len(groups) < _MOST_TYPES and min(map(len, groups)) >= 2 * _FEWEST_MEMBERS:
+        halves = []
+        for group in groups:
+            centred = points[group] - points[group].mean(axis=0)
+            longest = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
+            halves += np.array_split(group[np.argsort(centred @ longest, kind="stable")], 2)
+        groups = halves
+    return groups

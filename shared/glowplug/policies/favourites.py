@@ -1,0 +1,26 @@
+"""Leans a list towards the categories that a user named, until their reactions say more."""
+
+import numpy as np
+
+from glowplug.arrays import Floats
+from glowplug.models.model import Model
+from glowplug.policies.base import Question
+
+# After this many facts, the lean is half as strong.
+_FADING = 10
+
+
+def favour(model: Model, question: Question, values: Floats) -> Floats:
+    """Adds to the favourite categories' items a share of the range of the scores."""
+    history = question.history
+    if not history.favourites:
+        return values
+    features = model.features
+    columns = [features.column_of.get(name) for name in history.favourites]
+    members = np.zeros(len(model.item_ids), np.float32)
+    for column in columns:
+        if column is not None:
+            members[features.members(column)] = 1
+    lift = (0.6 * float(np.ptp(values)) or 1.0) * _FADING / (_FADING + len(history.rows))
+    lifted: Floats = values + lift * question.candidates.take(members)
+    return lifted
