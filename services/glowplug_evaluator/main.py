@@ -10,6 +10,7 @@ from glowplug.streaming.runtime import Runtime
 from glowplug.streaming.topics import create_topics
 from glowplug_evaluator.board import Board
 from glowplug_evaluator.scores import Scores
+from glowplug_evaluator.scoring import experiment_id
 from glowplug_evaluator.totals import Window
 
 
@@ -19,13 +20,14 @@ def run(settings: Settings) -> None:
     topics = create_topics(settings)
     board = Board(Window(settings.window_seconds))
     REGISTRY.register(board)
+    experiment = experiment_id(settings)
     runtime = Runtime(
         settings,
         topics,
         group=topics.evaluator_group,
         source=topics.outcomes,
         changelog=topics.user_scores,
-        new_processor=lambda table: Scores(table, board, settings.experiment, topics.dead_letters),
+        new_processor=lambda table: Scores(table, board, experiment, topics.dead_letters),
         # Nobody waits for these figures, and large, rare batches leave the CPU to serving.
         fetch_min_bytes=2**21,
         fetch_max_wait_ms=500,

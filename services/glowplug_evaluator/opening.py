@@ -81,6 +81,8 @@ class Opening(msgspec.Struct, array_like=True, gc=False):
 
     def count(self, source: str, totals: Totals, sign: int) -> None:
         """Adds all that this opening contributes to the totals, or with -1 takes it away."""
+        if all(stretch.slice_end <= totals.expired_up_to for stretch in self.stretches):
+            return  # As for most users, which keeps taking over a partition quick.
         start = 0
         for stretch in self.stretches:
             self._count_turns(stretch, start, source, totals, sign)

@@ -54,7 +54,11 @@ def _is_possible(outcome: Outcome, now: float) -> bool:
             and len(outcome.arms) <= len(outcome.positions) <= limits.SLATE_SIZE
         )
     if isinstance(outcome, Reacted):
-        return 0 <= outcome.reward <= 1 and -1 <= outcome.gain <= 1
+        return (
+            0 <= outcome.reward <= 1
+            and -1 <= outcome.gain <= 1
+            and (outcome.showing is None or 0 < len(outcome.showing.policy) <= limits.ID_LENGTH)
+        )
     if isinstance(outcome, ReplayStarted):
         return all(0 <= reward <= 1 for reward in outcome.best_rewards)
     return True

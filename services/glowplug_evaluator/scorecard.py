@@ -61,7 +61,8 @@ class Scorecard(msgspec.Struct, array_like=True, gc=False):
         sums["feedback", self.source] += sign * self.feedback
         self.opening.count(self.source, totals, sign)
         for activity in self.recent:
-            activity.count(self.source, totals, sign)
+            if activity.slice_end > totals.expired_up_to:
+                activity.count(self.source, totals, sign)
         for trial in self.trials:
             if trial.experiment == experiment:
                 trial.count(totals, sign)

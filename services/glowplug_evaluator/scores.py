@@ -19,7 +19,7 @@ from glowplug_evaluator.spread import Spread
 log = logging.getLogger(__name__)
 
 _SPREAD_PREFIX = b"\xfe"  # No UTF-8 text, and so no user id, starts with this.
-_NEW_ROW_BYTES = 200
+_GROWTH_BYTES = 200  # About the most that one commit adds to a row.
 _NEW_SPREAD_BYTES = 4_000
 
 _read_card = rows.RowReader(Scorecard)
@@ -41,14 +41,12 @@ class Scores(Processor):
         self._choices: dict[_SpreadKey, tuple[set[str], list[str]]] = {}
         self._has_news = True
 
-        now = time.time()
-        for number, (key, row) in enumerate(table.rows.items()):
+        self._scoring.totals.expire(board.window, time.time())
+        for key, row in table.rows.items():
             if key.startswith(_SPREAD_PREFIX):
                 self._spreads[key] = _read_spread(row)
             else:
                 self._scoring.count(_read_card(row))
-            if number % 100 == 0:  # Old rows would otherwise pile up a sum for every past slice.
-                self._scoring.totals.expire(board.window, now)
 
     def process(self, record: Record, now: float) -> None:
         try:
@@ -115,12 +113,12 @@ class Scores(Processor):
         card = self._changed.get(key)
         if card is None and (row := self.table.rows.get(key)):
             card = self._changed[key] = _read_card(row)
-            self._changed_bytes += len(key) + len(row)
+            self._changed_bytes += len(key) + len(row) + _GROWTH_BYTES
         return card
 
     def _start(self, key: bytes, outcome: Shown | Reacted | ReplayStarted) -> Scorecard:
         card = self._changed[key] = self._scoring.new_card(outcome)
-        self._changed_bytes += len(key) + _NEW_ROW_BYTES
+        self._changed_bytes += len(key) + _GROWTH_BYTES
         return card
 
     def _forget(self, key: bytes) -> None:

@@ -1,8 +1,11 @@
 """What each outcome does to its user's scorecard, and to the totals along with it."""
 
 import math
+from zlib import crc32
 
+from glowplug import wire
 from glowplug.outcomes import Reacted, ReplayStarted, Retracted, Shown
+from glowplug.rules import Rules
 from glowplug_evaluator.opening import LENGTH, Opening, Stretch, ideals
 from glowplug_evaluator.scorecard import UNMATCHED, Activity, Scorecard, Trial
 from glowplug_evaluator.totals import FOR_GOOD, Totals, Window
@@ -10,6 +13,11 @@ from glowplug_evaluator.totals import FOR_GOOD, Totals, Window
 LIVE, REPLAY = "live", "replay"
 
 _UNPLAYED = -LENGTH  # Numbers turns so that no reaction can name one.
+
+
+def experiment_id(rules: Rules) -> str:
+    """Changes whenever users are assigned afresh, so that no policy starts with a head start."""
+    return f"{crc32(wire.encode([rules.experiment, sorted(rules.policies.items())])):08x}"
 
 
 class Scoring:

@@ -35,7 +35,9 @@ class Totals(defaultdict[float, Sums]):
 
     def __init__(self) -> None:
         super().__init__(lambda: defaultdict(float))
+        self.expired_up_to = -math.inf  # Sums for slices up to here need not be kept right.
 
     def expire(self, window: Window, now: float) -> None:
+        self.expired_up_to = now - window.seconds
         for slice_end in [end for end in self if not window.holds(end, now)]:
             del self[slice_end]

@@ -34,6 +34,7 @@ from glowplug.streaming.table import Checkpoint, Table
 from glowplug_evaluator.board import MOST_VALUES, Board
 from glowplug_evaluator.opening import CUTOFFS
 from glowplug_evaluator.scores import Scores
+from glowplug_evaluator.scoring import experiment_id
 from glowplug_evaluator.spread import distinct_items
 from glowplug_evaluator.totals import Window
 
@@ -190,6 +191,14 @@ def test_a_new_experiment_starts_from_nothing(evaluator):
     evaluator.react("ada", earlier[1])
     evaluator.react("ada", later[0], "rating", 1)
     assert evaluator.values("experiment_reward") == [pytest.approx(0.2)]
+
+
+def test_a_new_name_or_new_weights_make_a_new_experiment():
+    changes = [{}, {"experiment": "second"}, {"policies": "default:9,popular:1"}]
+    assert len({experiment_id(Rules(**change)) for change in changes}) == len(changes)
+    assert experiment_id(Rules(policies="popular:1,default:9")) == experiment_id(
+        Rules(**changes[2])
+    )
 
 
 def test_turns_from_two_policies_credit_neither_with_the_ndcg(evaluator):

@@ -105,7 +105,7 @@ function markMove(mark, rise) {
   if (rise === 0) return;
   const direction = rise > 0 ? "up" : rise < 0 ? "down" : "in";
   mark.classList.add(direction);
-  mark.textContent = { up: `▲ ${rise}`, down: `▼ ${-rise}`, in: "in" }[direction];
+  mark.textContent = { up: `▲ ${rise}`, down: `▼ ${-rise}`, in: "new" }[direction];
 }
 
 function glide(row, before) {

@@ -1,0 +1,126 @@
+"""The page at `/`, in a real Chromium, in front of the real services."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.deployment import deployed, eventually, patient_settings
+from tests.support.tastes import genre_of, taste_dataset, write_files
+
+KEY = "open-sesame"
+MARKUP = '<img src="x" onerror="document.title = 1"> &amp; <b>bold</b>'
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def live(kafka, tmp_path_factory):
+    folder, settings = tmp_path_factory.mktemp("page"), patient_settings(kafka, api_key=KEY)
+    dataset = taste_dataset(users=100)
+    for item in dataset.items:
+        item.title += f" {MARKUP}"
+        item.categories = (f"<i>{item.categories[0]}</i>",)
+    with deployed(folder, settings, services=["request", "bandit-worker", "model-refresh"]) as live:
+        live.run("import", *write_files(dataset, folder))
+        live.http.headers["X-API-Key"] = KEY
+        yield live
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    assert chromium, "install Chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def locked_page(browser, live):
+    """Whatever a test does, the page must call no other origin and break no rule of its own."""
+    page, faults, urls = browser.new_page(), [], []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
+    page.on("request", lambda request: urls.append(request.url))
+    page.goto(live.stack.url)
+    expect(page.get_by_role("status")).to_have_text("This Glowplug needs its API key.")
+    yield page
+    page.close()
+    assert faults == []
+    assert all(url.startswith(live.stack.url) for url in urls)
+
+
+@pytest.fixture
+def page(locked_page):
+    enter_key(locked_page, KEY)
+    expect(locked_page.locator("#list li")).to_have_count(8)
+    return locked_page
+
+
+def enter_key(page, key):
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+
+
+def listed(page):
+    return [row.get_attribute("data-id") for row in page.locator("#list li").all()]
+
+
+def react(page, button, rank=0):
+    """Returns the id of the page's user."""
+    with page.expect_request("**/v1/feedback") as sent:
+        page.get_by_role("button", name=button, exact=True).nth(rank).click()
+    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+    return sent.value.post_data_json["user_id"]
+
+
+def test_a_wrong_key_is_refused_and_can_be_corrected(locked_page):
+    enter_key(locked_page, "wrong")
+    expect(locked_page.get_by_role("status")).to_have_text("That key was refused.")
+    enter_key(locked_page, KEY)
+    expect(locked_page.locator("#list li")).to_have_count(8)
+    expect(locked_page.get_by_label("API key")).to_be_hidden()
+
+
+def test_a_like_changes_the_list_and_its_reasons(page):
+    assert not any("Because" in reason for reason in page.locator(".reason").all_inner_texts())
+    liked, title = listed(page)[7], page.locator(".title").last.inner_text()
+    react(page, "Like", rank=7)
+    assert liked not in listed(page)
+    assert genre_of(listed(page)[0]) == genre_of(liked)
+    expect(page.locator(".reason").first).to_have_text(f"Because you liked {title}")
+    expect(page.get_by_role("button", name="Like", exact=True).last).to_be_focused()
+
+
+def test_only_reactions_are_recorded(page, live):
+    reactions = []
+    for button in ("Skip", "Dislike", "Like"):
+        reactions.insert(0, (listed(page)[0], button.lower()))
+        user_id = react(page, button)
+    profile = live.profile(user_id)
+    assert [(fact["item_id"], fact["reaction"]) for fact in profile["facts"]] == reactions
+    expect(page.locator("#history b")).to_have_text(["Liked", "Disliked", "Skipped"])
+
+
+def test_titles_and_categories_stay_text(page):
+    genre = genre_of(listed(page)[0])
+    react(page, "Like")
+    for place in (".title", ".reason", "#history li"):
+        expect(page.locator(place).first).to_contain_text(MARKUP)
+    expect(page.locator("#categories bdi")).to_have_text(f"<i>{genre}</i>")
+    expect(page.locator("main img, main i")).to_have_count(0)
+
+
+def test_starting_over_erases_the_user(page, live):
+    user_id = react(page, "Like")
+    page.get_by_role("button", name="Start over").click()
+    expect(page.locator("#history li")).to_have_count(0)
+    assert live.profile(user_id)["fact_count"] == 0
+    assert react(page, "Like") != user_id
+
+
+def test_leaving_erases_the_user(page, live):
+    user_id = react(page, "Like")
+    page.reload()
+    eventually(lambda: live.profile(user_id)["fact_count"] == 0)
