@@ -4,9 +4,12 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pydantic import SecretStr
 
-from tests.support.deployment import deployed, eventually, patient_settings
-from tests.support.tastes import genre_of, taste_dataset, write_files
+from glowplug_cli.local.ports import free_port
+from glowplug_cli.local.service import LocalService
+from tests.support.deployment import eventually
+from tests.support.tastes import genre_of
 
 KEY = "open-sesame"
 MARKUP = '<img src="x" onerror="document.title = 1"> &amp; <b>bold</b>'
@@ -15,16 +18,35 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def live(kafka, tmp_path_factory):
-    folder, settings = tmp_path_factory.mktemp("page"), patient_settings(kafka, api_key=KEY)
-    dataset = taste_dataset(users=100)
-    for item in dataset.items:
-        item.title += f" {MARKUP}"
-        item.categories = (f"<i>{item.categories[0]}</i>",)
-    with deployed(folder, settings, services=["request", "bandit-worker", "model-refresh"]) as live:
-        live.run("import", *write_files(dataset, folder))
-        live.http.headers["X-API-Key"] = KEY
-        yield live
+def url(running, tmp_path_factory):
+    """A further request service, which wants an API key."""
+    settings = running.settings.model_copy(update={"port": free_port(), "api_key": SecretStr(KEY)})
+    service = LocalService("request", settings, tmp_path_factory.mktemp("page") / "request.log")
+    service.start()
+    yield service.url
+    service.stop()
+
+
+@pytest.fixture
+def hostile_catalogue(running, taste_split):
+    def stock(title_end, category):
+        items = [
+            {
+                "item_id": item.item_id,
+                "title": item.title + title_end,
+                "categories": [category.format(*item.categories)],
+                "year": item.year,
+            }
+            for item in taste_split.training.items
+        ]
+        running.http.post("/v1/items", json=items).raise_for_status()
+        last = items[-1]
+        only = {"candidates": [last["item_id"]], "preview": True}
+        eventually(lambda: running.recommend("look", **only)["items"][0]["title"] == last["title"])
+
+    stock(f" {MARKUP}", "<i>{}</i>")
+    yield
+    stock("", "{}")
 
 
 @pytest.fixture(scope="module")
@@ -36,18 +58,18 @@ def browser():
 
 
 @pytest.fixture
-def locked_page(browser, live):
+def locked_page(browser, url):
     """Whatever a test does, the page must call no other origin and break no rule of its own."""
     page, faults, urls = browser.new_page(), [], []
     page.on("pageerror", faults.append)
     page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
     page.on("request", lambda request: urls.append(request.url))
-    page.goto(live.stack.url)
+    page.goto(url)
     expect(page.get_by_role("status")).to_have_text("This Glowplug needs its API key.")
     yield page
     page.close()
     assert faults == []
-    assert all(url.startswith(live.stack.url) for url in urls)
+    assert all(called.startswith(url) for called in urls)
 
 
 @pytest.fixture
@@ -93,17 +115,23 @@ def test_a_like_changes_the_list_and_its_reasons(page):
     expect(page.get_by_role("button", name="Like", exact=True).last).to_be_focused()
 
 
-def test_only_reactions_are_recorded(page, live):
+def test_without_a_key_the_list_shows_at_once(browser, running):
+    with browser.new_page() as page:
+        page.goto(running.stack.url)
+        expect(page.locator("#list li")).to_have_count(8)
+
+
+def test_only_reactions_are_recorded(page, running):
     reactions = []
     for button in ("Skip", "Dislike", "Like"):
         reactions.insert(0, (listed(page)[0], button.lower()))
         user_id = react(page, button)
-    profile = live.profile(user_id)
+    profile = running.profile(user_id)
     assert [(fact["item_id"], fact["reaction"]) for fact in profile["facts"]] == reactions
     expect(page.locator("#history b")).to_have_text(["Liked", "Disliked", "Skipped"])
 
 
-def test_titles_and_categories_stay_text(page):
+def test_titles_and_categories_stay_text(hostile_catalogue, page):
     genre = genre_of(listed(page)[0])
     react(page, "Like")
     for place in (".title", ".reason", "#history li"):
@@ -112,15 +140,15 @@ def test_titles_and_categories_stay_text(page):
     expect(page.locator("main img, main i")).to_have_count(0)
 
 
-def test_starting_over_erases_the_user(page, live):
+def test_starting_over_erases_the_user(page, running):
     user_id = react(page, "Like")
     page.get_by_role("button", name="Start over").click()
     expect(page.locator("#history li")).to_have_count(0)
-    assert live.profile(user_id)["fact_count"] == 0
+    assert running.profile(user_id)["fact_count"] == 0
     assert react(page, "Like") != user_id
 
 
-def test_leaving_erases_the_user(page, live):
+def test_leaving_erases_the_user(page, running):
     user_id = react(page, "Like")
     page.reload()
-    eventually(lambda: live.profile(user_id)["fact_count"] == 0)
+    eventually(lambda: running.profile(user_id)["fact_count"] == 0)
