@@ -1,6 +1,6 @@
 """Prints the tables of docs/evaluation.md, and draws docs/learning-curves.svg.
 
-    python benchmarks/quality.py DATA [SECTION]... [--cache DIR] [--update]
+    python benchmarks/quality.py DATA [SECTION]... [--seeds N] [--cache DIR] [--update]
 
 DATA holds the folders ml-100k, ml-1m and ml-latest-small.
 """
@@ -28,7 +28,6 @@ from glowplug.evaluation.split import Split, split
 from glowplug.evaluation.tables import TextTable, rmse_table, spell_interval
 
 DATA_SETS = {"ml-100k": 100, "ml-1m": 40, "ml-latest-small": 40}  # With the turns to play.
-SEEDS = (0, 1, 2)
 UNSEEDED = ("popular", "most-liked", "mean")
 PEER_PLAN = Plan(turns=20)
 VALIDATION_USERS = 250
@@ -37,9 +36,10 @@ CURVES = PAGE.with_name("learning-curves.svg")
 
 
 @dataclass(frozen=True)
-class Folders:
+class Setup:
     data: Path
     cache: Path
+    seeds: int
 
     def dataset(self, name: str) -> Dataset:
         return load(self.data / name)
@@ -47,37 +47,40 @@ class Folders:
     def split(self, name: str) -> Split:
         return split(self.dataset(name))
 
+    def title(self, subject: str, results: Results) -> str:
+        seeds = f"mean of {self.seeds} seeds" if self.seeds > 1 else "one seed"
+        return f"{subject}, {results.users:,} test users, {seeds}"
 
-def hits(folders: Folders) -> Iterator[TextTable]:
+
+def hits(setup: Setup) -> Iterator[TextTable]:
     for name, last in DATA_SETS.items():
         policies = ["popular", "most-liked", *(["network"] if name == "ml-100k" else []), "default"]
-        users = folders.split(name)
-        results = _over_seeds(users, policies, Plan(last))
+        users = setup.split(name)
+        results = _over_seeds(users, policies, Plan(last), setup.seeds)
         turns = [5, 10, 20, last]
         rows = [_row(results, policy, "hits", turns) for policy in policies]
         rows.append(_gain_row(results, "default", "popular", "hits", turns))
-        yield TextTable(f"{name}, {results.users:,} test users", _header(turns), rows)
+        yield TextTable(setup.title(name, results), _header(turns), rows)
 
 
-def peers(folders: Folders) -> Iterator[TextTable]:
+def peers(setup: Setup) -> Iterator[TextTable]:
     from peers import PEERS
 
     turns = [5, 10, 20]
+    header = [*_header(turns), "lead of default at T=20", "settings"]
     for name in DATA_SETS:
-        users = folders.split(name)
-        runs = {
-            peer: _peer_run(folders.cache / f"{name} {peer}.json", peer, users) for peer in PEERS
-        }
+        users = setup.split(name)
+        runs = {peer: _peer_run(setup.cache / f"{name} {peer}.json", peer, users) for peer in PEERS}
         shown = {peer: run["shown"] for peer, run in runs.items()}
         theirs = score(shown, users.users, users.training.items, PEER_PLAN.turns)
-        ours = _over_seeds(users, ["default"], PEER_PLAN)
+        ours = _over_seeds(users, ["default"], PEER_PLAN, setup.seeds)
         results = replace(ours, per_user=ours.per_user | theirs.per_user)
         rows = [[*_row(results, "default", "hits", turns), "", ""]]
         for peer, run in runs.items():
             lead = spell_interval(results.gain("default", "hits", turns[-1], over=peer), 2)
             settings = ", ".join(f"{key} {value:g}" for key, value in run["settings"].items())
             rows.append([*_row(results, peer, "hits", turns), lead, settings])
-        yield TextTable(name, [*_header(turns), "lead of default at T=20", "settings"], rows)
+        yield TextTable(setup.title(name, results), header, rows)
 
 
 def _peer_run(kept: Path, name: str, users: Split) -> Any:
@@ -107,19 +110,20 @@ def _peer_run(kept: Path, name: str, users: Split) -> Any:
     return run
 
 
-def bandits(folders: Folders) -> Iterator[TextTable]:
+def bandits(setup: Setup) -> Iterator[TextTable]:
     policies = ["popular", "mean", "epsilon-greedy", "ucb1", "thompson", "embedding", "default"]
-    users, turns = folders.split("ml-100k"), [5, 10, 15, 40, 100]
+    users, turns = setup.split("ml-100k"), [5, 10, 15, 40, 100]
     for plan in (Plan(protocol="catalogue"), Plan(protocol="rated")):
-        results = _over_seeds(users, policies, plan)
+        results = _over_seeds(users, policies, plan, setup.seeds)
         rows = [_row(results, policy, "ndcg", turns) for policy in policies]
         pairs = (("thompson", "epsilon-greedy"), ("thompson", "ucb1"), ("default", "mean"))
         rows += [_gain_row(results, *pair, "ndcg", turns) for pair in pairs]
-        yield TextTable(f"NDCG on ml-100k, `{plan.protocol}` protocol", _header(turns), rows)
+        title = setup.title(f"NDCG on ml-100k, `{plan.protocol}` protocol", results)
+        yield TextTable(title, _header(turns), rows)
 
 
-def rmse(folders: Folders) -> Iterator[TextTable]:
-    yield rmse_table(rating_errors(folders.dataset("ml-100k"), seed=0))
+def rmse(setup: Setup) -> Iterator[TextTable]:
+    yield rmse_table(rating_errors(setup.dataset("ml-100k"), seed=0))
 
 
 class ClicksAloneVisit:
@@ -140,10 +144,10 @@ class ClicksAloneVisit:
         self.recommender.feedback(self.user_id, item_id, *response)
 
 
-def clicks(folders: Folders) -> Iterator[TextTable]:
+def clicks(setup: Setup) -> Iterator[TextTable]:
     plan, rows = Plan(turns=50, slate=10), []
     for name in DATA_SETS:
-        users = folders.split(name).clicks_only()
+        users = setup.split(name).clicks_only()
         world = trained_world(users, ["default", "most-liked"])
         recommender = Recommender(world.shelf.model, users.training.items, world.rules)
         shown = {
@@ -162,20 +166,20 @@ def clicks(folders: Folders) -> Iterator[TextTable]:
     yield TextTable("Hits in five slates of 10, with the lead of `default`", header, rows)
 
 
-def curves(folders: Folders) -> Iterator[TextTable]:
+def curves(setup: Setup) -> Iterator[TextTable]:
     policies = ["default", "wals", "thompson", "most-liked", "popular"]
-    results = evaluate(folders.split("ml-100k"), policies, Plan(turns=40))
+    results = evaluate(setup.split("ml-100k"), policies, Plan(turns=40))
     title = "Liked films found for a new user, MovieLens 100K"
     CURVES.write_text(learning_curves(results, "hits", title), encoding="utf-8")
     turns = [5, 10, 20, 40]
     yield TextTable(title, _header(turns), [_row(results, p, "hits", turns) for p in policies])
 
 
-def _over_seeds(users: Split, policies: list[str], plan: Plan) -> Results:
+def _over_seeds(users: Split, policies: list[str], plan: Plan, seeds: int) -> Results:
     """Each user's scores, averaged over the seeds for the policies that a seed can change."""
     seeded = [policy for policy in policies if policy not in UNSEEDED]
-    first = evaluate(users, policies, plan, seed=SEEDS[0])
-    runs = [first, *(evaluate(users, seeded, plan, seed=seed) for seed in SEEDS[1:])]
+    first = evaluate(users, policies, plan)
+    runs = [first, *(evaluate(users, seeded, plan, seed=seed) for seed in range(1, seeds))]
     averaged = {
         policy: {
             metric: np.mean([run.per_user[policy][metric] for run in runs], axis=0)
@@ -215,7 +219,7 @@ def update_page(section: str, tables: str) -> None:
     PAGE.write_text(mark.join((before, f"\n{tables}\n", after)), encoding="utf-8")
 
 
-SECTIONS: dict[str, Callable[[Folders], Iterator[TextTable]]] = {
+SECTIONS: dict[str, Callable[[Setup], Iterator[TextTable]]] = {
     section.__name__: section for section in (hits, peers, bandits, rmse, clicks, curves)
 }
 
@@ -225,15 +229,16 @@ def main() -> None:
     parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(DATA_SETS)}")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' slow runs")
+    parser.add_argument("--seeds", type=int, default=3, help="how many seeds to average")
     parser.add_argument("--update", action="store_true", help=f"put the tables into {PAGE.name}")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
     with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
-        folders = Folders(arguments.data, arguments.cache or Path(scratch))
-        folders.cache.mkdir(parents=True, exist_ok=True)
+        setup = Setup(arguments.data, arguments.cache or Path(scratch), arguments.seeds)
+        setup.cache.mkdir(parents=True, exist_ok=True)
         for section in arguments.sections or SECTIONS:
-            tables = "\n".join(map(markdown, SECTIONS[section](folders)))
+            tables = "\n".join(map(markdown, SECTIONS[section](setup)))
             print(tables, flush=True)
             if arguments.update:
                 update_page(section, tables)
