@@ -94,13 +94,13 @@ def evaluate(
         "seed": seed,
     }
     shown = tables.result_tables(results) + ([tables.rmse_table(errors)] if errors else [])
+    if report:
+        description = " · ".join(f"{name} {value}" for name, value in setup.items())
+        report.write_text(html_report(results, shown, description), encoding="utf-8")
     if as_json:
         print(json.dumps(setup | results.to_json() | ({"rmse": errors} if errors else {})))
     else:
         tables.print_tables(shown)
-    if report:
-        description = " · ".join(f"{name} {value}" for name, value in setup.items())
-        report.write_text(html_report(results, shown, description), encoding="utf-8")
 
 
 def _policies_named(names: list[str]) -> list[str]:
