@@ -7,7 +7,7 @@ however they were chosen, as long as the choice rested on the user's earlier rea
 
 import numpy as np
 
-from glowplug.arrays import Floats
+from glowplug.arrays import Floats, Ints
 from glowplug.models.interactions import Interactions
 
 _ROUNDS = 8
@@ -31,18 +31,20 @@ def refine(
     shown = live.matrix(np.ones(len(readings), np.float32))[who].T.tocsr()
     rows = np.flatnonzero(np.diff(shown.indptr))
     width = loadings.shape[2]
-    first = loadings.copy()
+    first, identity = loadings.copy(), np.eye(width, dtype=np.float32)
     for _ in range(_ROUNDS):
         tastes, moments = _expect(live, readings, loadings, who)
         for block in np.array_split(rows, -(-len(rows) // _BLOCK)):
             held = strength[block, None, None]
-            grams = (shown[block] @ moments).reshape(-1, width, width) + held * np.eye(width)
+            grams = (shown[block] @ moments).reshape(-1, width, width) + held * identity
             sums = np.stack([channel[block] @ tastes for channel in channels], axis=2)
             loadings[block] = np.linalg.solve(grams, sums + held * first[block].mT).mT
     users[who] = tastes[:, :-1]
 
 
-def _expect(live, readings, loadings, who):
+def _expect(
+    live: Interactions, readings: Floats, loadings: Floats, who: Ints
+) -> tuple[Floats, Floats]:
     """Each user's posterior mean of (taste, 1), and of its outer product, flattened."""
     width = loadings.shape[2]
     grams = np.empty((len(who), width, width), np.float32)
@@ -61,7 +63,7 @@ def _expect(live, readings, loadings, who):
     return tastes, moments.reshape(len(who), -1)
 
 
-def _latest_users(live):
+def _latest_users(live: Interactions) -> Ints:
     """The most recently active users, as many as bound the time and memory that this takes."""
     counts, latest = live.per_user(), np.zeros(live.user_count)
     np.maximum.at(latest, live.users, live.times)

@@ -1,7 +1,6 @@
 """A Gaussian prior over everything that a new user might do.
 
-Each reaction is read on two channels: how much the item was liked, and whether it drew any
-reaction at all. On each channel
+Each fact gives a reading on two channels (see `glowplug.models.readings`), and on each
 
     reading = item's mean + item's loadings · user's taste + noise,    taste ~ N(0, I).
 
@@ -9,109 +8,91 @@ Whole histories give the means and, as principal components, the loadings. Live 
 only what was shown, so they refine that fit on those cells alone, in `glowplug.models.refinement`.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from scipy import sparse
 
-from glowplug.arrays import Floats, Ints
-from glowplug.models.interactions import IS_POSITIVE, KIND, Interactions
+from glowplug.arrays import Floats
+from glowplug.models.features import Features
+from glowplug.models.interactions import Interactions
 from glowplug.models.parts import Part, Training
+from glowplug.models.readings import Reader
 from glowplug.models.recency import Timeline
 from glowplug.models.refinement import refine
-from glowplug.reactions import Reaction
 
 RANK = 47
 WIDTH = RANK + 1  # The loadings, then the mean.
 
 LOADINGS = "tastes.loadings"  # (items, 2 × WIDTH) both channels, in units of their noise
-LIKING = "tastes.liking"  # (items, WIDTH) what is ranked by
+LIKING = "tastes.liking"  # (items, WIDTH) the first channel, which is what is ranked by
 DOUBT = "tastes.doubt"  # (items, 1) the standard error of a mean that rests on too little
-READINGS = "tastes.readings"  # (2, reactions, 2) see `Reader`
+READINGS = "tastes.readings"  # (2, reactions, 2) a `Reader`, in units of noise
 USERS = "tastes.users"  # (users, RANK), private
-WEIGHTS = "tastes.weights"  # (users,), private
+WEIGHTS = "tastes.weights"  # (users,), private; 0 unless the history is whole
 
 NOISE = np.sqrt(np.array([0.2, 0.22], np.float32))
 _SCALE = np.array([1.0, 0.6], np.float32)  # How much each channel counts in the components.
-_GRADING = 0.27  # How far one standard deviation of rating moves the first channel.
-_LUKEWARM = 0.15  # The first channel's reading of a typical low rating.
 _COVARIANCE_PATIENCE = 3.0  # Tastes drift more slowly than popularity does.
 _ACTIVITY_DAMPING = 0.5
 _SPARE_COMPONENTS = 24
-_POWER_ITERATIONS = 3
-_TRUSTED_USERS = 100  # From this many whole histories up, no exploration is needed.
-_PRIOR_USERS = 8.0
-_MOST_PRIOR_USERS = 300.0
-_UNKNOWN_SPREAD = 0.12
+_POWER_ITERATIONS = 5
 
-
-@dataclass(frozen=True)
-class Reader:
-    """Turns facts into readings: (reactions, 2) `offsets` + `slopes` × the reward."""
-
-    offsets: Floats
-    slopes: Floats
-
-    @classmethod
-    def of(cls, data: Interactions) -> Self:
-        offsets = np.column_stack((IS_POSITIVE, KIND > 0)).astype(np.float32)
-        slopes = np.zeros_like(offsets)
-        grades = {Reaction.LOW_RATING: _LUKEWARM, Reaction.HIGH_RATING: 1.0}
-        rewards = {grade: data.rewards[data.reactions == grade] for grade in grades}
-        if all(map(len, rewards.values())):
-            slope = _GRADING / max(float(np.concatenate([*rewards.values()]).std()), 0.1)
-            for grade, typical in grades.items():
-                slopes[grade, 0] = slope
-                offsets[grade, 0] = typical - slope * rewards[grade].mean()
-        # Training cannot say what a reaction that it never saw goes with, so that is a plain no.
-        for negative in (Reaction.DISLIKE, Reaction.LOW_RATING):
-            if not (data.reactions == negative).any():
-                offsets[negative] = 0
-        return cls(offsets, slopes)
-
-    def read(self, reactions: Ints, rewards: Floats) -> Floats:
-        """(n, 2)"""
-        graded = self.slopes.take(reactions, axis=0) * rewards[:, None]
-        return np.maximum(self.offsets.take(reactions, axis=0) + graded, 0, dtype=np.float32)
+_TRUSTED_USERS = 50  # From this many whole histories up, nothing is guessed or explored.
+_PRIOR_USERS = 8.0  # What a guess is worth.
+_MOST_PRIOR_USERS = 300.0  # However large an import was, live facts can overrule it.
+_GUESSED_MEAN = 0.1
+_GUESSED_ACTIVITY = 0.35
+_GUESSED_CONTENT = 0.3
+_OPTIMISM = 1.0
 
 
 def fit(training: Training) -> Part:
-    data, rng = training.data, training.rng()
-    reader = Reader.of(data)
+    data = training.data
+    reader = Reader.fitted(data.reactions, data.rewards)
     is_whole = data.whole[data.users]
     whole, live = (data if is_whole.all() else data.where(is_whole)), data.where(~is_whole)
-    loadings, users, weights, evidence = _from_whole(whole, reader, rng)
+    loadings, users, weights, evidence = _from_whole(whole, reader, training.rng())
     whole.fill_cold(loadings.reshape(len(loadings), 2 * WIDTH))
 
-    # With few whole histories, what is not known about an item is a guess from its content.
-    ignorance = max(1 - np.count_nonzero(data.whole) / _TRUSTED_USERS, 0.0)
-    readings = reader.read(live.reactions, live.rewards)
-    guess = _guess(data, readings, rng)
-    share = ignorance * _PRIOR_USERS / (_PRIOR_USERS + np.count_nonzero(data.whole))
-    loadings = (1 - share) * loadings + share * guess
+    histories = np.count_nonzero(data.whole)
+    ignorance = max(1 - histories / _TRUSTED_USERS, 0.0)
+    if ignorance:
+        guess = _guess(data.features, *_like_rates(data))
+        loadings += ignorance / (1 + histories) * (guess - loadings)
     strength = _PRIOR_USERS + np.minimum(evidence, _MOST_PRIOR_USERS)
-    refine(live, readings, loadings, strength, users)
+    refine(live, reader.read(live.reactions, live.rewards), loadings, strength, users)
 
-    liking = loadings[:, 0].copy()
-    rate = liking[:, -1].clip(0.02, 0.5)
-    doubt = ignorance * np.sqrt(rate * (1 - rate) / (strength + live.per_item()))
+    part = _part(loadings, reader, ignorance, _PRIOR_USERS + histories + live.per_item())
+    rarity = 1 / (1 + data.per_item())
+    cold = {name: data.features.category_means(rows, rarity) for name, rows in part.tables.items()}
+    return Part(part.tables, cold, part.constants, private={USERS: users, WEIGHTS: weights})
+
+
+def from_content(features: Features) -> Part:
+    """What can be said of a catalogue before anyone has seen it."""
+    reader = Reader.fitted(np.zeros(0, np.uint8), np.zeros(0))
+    return _part(
+        _guess(features, _GUESSED_MEAN, np.full(len(features.years), _GUESSED_MEAN)),
+        reader,
+        1.0,
+        _PRIOR_USERS,
+    )
+
+
+def _part(loadings: Floats, reader: Reader, ignorance: float, judges: Floats | float) -> Part:
+    rate = loadings[:, 0, -1].clip(0, 0.5)
+    doubt = _OPTIMISM * ignorance * np.sqrt(rate * (1 - rate) / judges)
     tables = {
         LOADINGS: (loadings / NOISE[:, None]).reshape(len(loadings), 2 * WIDTH),
-        LIKING: liking,
-        DOUBT: doubt[:, None],
+        LIKING: loadings[:, 0].copy(),
+        DOUBT: doubt[:, None].astype(np.float32),
     }
-    tables = {name: table.astype(np.float32) for name, table in tables.items()}
-    rarity = 1 / (1 + data.per_item())
-    cold = {name: data.features.category_means(table, rarity) for name, table in tables.items()}
-    constants = {READINGS: np.stack((reader.offsets, reader.slopes)) / NOISE}
-    return Part(tables, cold, constants, private={USERS: users, WEIGHTS: weights})
+    return Part(tables, constants={READINGS: np.stack((reader.offsets, reader.slopes)) / NOISE})
 
 
 def _from_whole(
     data: Interactions, reader: Reader, rng: np.random.Generator
-) -> tuple[Floats, Floats, Floats]:
-    """Loadings (items, 2, WIDTH), tastes (users, RANK), and how many users judged each item."""
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Loadings (items, 2, WIDTH), users' tastes and weights, and how many judged each item."""
     size, counts = data.shape[1], data.per_user()
     loadings = np.zeros((size, 2, WIDTH), np.float32)
     users = np.zeros((data.user_count, RANK), np.float32)
@@ -158,18 +139,28 @@ def _components(
         return product
 
     product: Floats = rng.standard_normal((len(centre), RANK + _SPARE_COMPONENTS), np.float32)
-    for _ in range(_POWER_ITERATIONS + 2):
+    for _ in range(_POWER_ITERATIONS):
         basis = np.linalg.qr(product).Q
         product = covariance_times(basis)
     variances, rotation = np.linalg.eigh(basis.T @ product)
     return basis @ rotation[:, ::-1], variances[::-1].clip(0)
 
 
-def _guess(data: Interactions, readings: Floats, rng: np.random.Generator) -> Floats:
-    """(items, 2, WIDTH) before any evidence: users differ in how much they like, and in which
-    categories."""
-    guess = np.zeros((data.shape[1], 2, WIDTH), np.float32)
-    guess[:, :, 0] = _UNKNOWN_SPREAD
-    guess[:, :, 1:-1] = _UNKNOWN_SPREAD * data.features.sketch(RANK - 1)[:, None]
-    guess[:, :, -1] = 0.1
+def _like_rates(data: Interactions) -> tuple[float, Floats]:
+    """The typical item's like rate, and each item's own, shrunk towards that."""
+    shown, likes = data.per_item(), data.per_item(data.liked)
+    judges = np.maximum(shown, np.count_nonzero(data.whole))
+    # Averaged over items, not over facts, which are mostly about the best items.
+    rates = likes[shown > 0] / judges[shown > 0]
+    typical = float(rates.sum() + _PRIOR_USERS * _GUESSED_MEAN) / (len(rates) + _PRIOR_USERS)
+    return typical, (likes + _PRIOR_USERS * typical) / (judges + _PRIOR_USERS)
+
+
+def _guess(features: Features, mean: float, like_rates: Floats) -> Floats:
+    """(items, 2, WIDTH) users differ in how much they like, and in which categories."""
+    guess = np.zeros((len(like_rates), 2, WIDTH), np.float32)
+    guess[:, :, 0] = _GUESSED_ACTIVITY
+    guess[:, :, 1:-1] = _GUESSED_CONTENT * features.sketch(RANK - 1)[:, None]
+    guess *= np.sqrt(like_rates * (1 - like_rates))[:, None, None]
+    guess[:, :, -1] = mean
     return guess

@@ -4,10 +4,14 @@ A Gaussian takes tastes to vary smoothly. Real users come in clumps, and weighin
 how well they explain a history is the better guess in the first few turns.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from glowplug.arrays import Floats, Ints
 from glowplug.models import tastes
+from glowplug.models.model import Model
 from glowplug.models.parts import Part, Training
 
 # (head × KINDS + 1, types) tempered log likelihoods. Items past the head get the last row: zeros.
@@ -22,6 +26,30 @@ _HEAD = 1024
 _SPLITTING_RANK = 24
 _TEMPERING = 0.7
 _TOWARDS_EVERYONE = 0.1
+_LEAST_ODDS = np.array(-40, np.float32)
+
+
+@dataclass(frozen=True)
+class Types:
+    evidence: Floats
+    prior: Floats
+    tastes: Floats
+
+    @classmethod
+    def of(cls, model: Model) -> Self | None:
+        """None if there were too few users to have types."""
+        if PRIOR not in model.constants:
+            return None
+        return cls(*(model.constants[name] for name in (EVIDENCE, PRIOR, TASTES)))
+
+    def taste(self, cells: Ints) -> Floats:
+        """A multiple of the expected taste. A fact's cell is its row × KINDS + its kind."""
+        odds = self.evidence.take(cells, axis=0, mode="clip").sum(axis=0)
+        odds += self.prior
+        odds -= odds.item(odds.argmax())
+        # The floor keeps out subnormal numbers, which are very slow to multiply.
+        taste: Floats = np.exp(np.maximum(odds, _LEAST_ODDS, out=odds), out=odds).dot(self.tastes)
+        return taste
 
 
 def fit(training: Training) -> Part:
