@@ -1,20 +1,14 @@
 """`glowplug evaluate`: compares policies offline, with no broker."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from glowplug import limits
 from glowplug.errors import GlowplugError
 from glowplug_cli import data_options as data
-
-
-class Protocol(StrEnum):
-    CATALOGUE = "catalogue"
-    RATED = "rated"
+from glowplug_cli import replay_options as options
 
 
 def evaluate(
@@ -23,21 +17,10 @@ def evaluate(
     scale: data.ScaleOption = None,
     like_at: data.LikeAtOption = None,
     columns: data.ColumnsOption = None,
-    policy: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="May be repeated, or `all`.", show_default="popular and default"
-        ),
-    ] = None,
-    protocol: Annotated[
-        Protocol, typer.Option(help="Show any item, or only those that the user rated.")
-    ] = Protocol.CATALOGUE,
-    turns: Annotated[
-        int, typer.Option(min=1, max=limits.HISTORY_LENGTH, help="Items shown to each user.")
-    ] = 100,
-    slate: Annotated[
-        int, typer.Option(min=1, max=limits.SLATE_SIZE, help="Items shown at a time.")
-    ] = 1,
+    policy: options.PolicyOption = None,
+    protocol: options.ProtocolOption = options.Protocol.CATALOGUE,
+    turns: options.TurnsOption = 100,
+    slate: options.SlateOption = 1,
     strict: Annotated[
         bool, typer.Option("--strict", help="Train on nothing later than the first test user.")
     ] = False,
@@ -47,24 +30,22 @@ def evaluate(
     rmse: Annotated[
         bool, typer.Option("--rmse", help="Also measure the rating models' error.")
     ] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For all randomness.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    seed: options.SeedOption = 0,
+    as_json: options.JsonOption = False,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE", dir_okay=False, help="Write an HTML page with the curves."),
     ] = None,
 ) -> None:
     """Replay the newest fifth of a data set's users as newcomers, and compare policies."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from glowplug.evaluation import offline, tables
     from glowplug.evaluation.replay import Plan
     from glowplug.evaluation.report import html_report
     from glowplug.evaluation.split import split
     from glowplug.settings import Settings
+    from glowplug_cli.terminal import progress_bars
 
-    policies = _policies_named(policy or ["popular", "default"])
+    policies = options.policies_named(policy)
     if report:
         _check_report_path(report, [Path(ratings), items])
     rules = Settings()
@@ -72,8 +53,7 @@ def evaluate(
     users = split(dataset, strict).clicks_only() if clicks_only else split(dataset, strict)
     plan = Plan(turns, slate, protocol.value)
 
-    stderr = Console(stderr=True)
-    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+    with progress_bars() as progress:
         task = progress.add_task("Training", total=None)
         errors = offline.rating_errors(dataset, seed) if rmse else {}
 
@@ -101,15 +81,6 @@ def evaluate(
         print(json.dumps(setup | results.to_json() | ({"rmse": errors} if errors else {})))
     else:
         tables.print_tables(shown)
-
-
-def _policies_named(names: list[str]) -> list[str]:
-    from glowplug.policies import POLICIES
-
-    for name in names:
-        if name != "all" and name not in POLICIES:
-            raise GlowplugError(f"--policy takes all, {', '.join(POLICIES)}; not {name!r}")
-    return list(POLICIES if "all" in names else dict.fromkeys(names))
 
 
 def _check_report_path(report: Path, inputs: list[Path | None]) -> None:

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from glowplug.errors import GlowplugError
 from glowplug_cli.demo import demo
+from glowplug_cli.evaluate import evaluate
 from glowplug_cli.import_ import import_
 from glowplug_cli.models import models, retrain
 from glowplug_cli.replay import replay
@@ -77,6 +78,7 @@ app.command()(up)
 app.command()(run)
 app.command("import")(import_)
 app.command()(replay)
+app.command()(evaluate)
 app.command()(retrain)
 app.add_typer(models, name="models")
 app.command()(status)

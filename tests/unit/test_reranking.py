@@ -24,7 +24,7 @@ def fans_list(recommender, k=8):
 
 
 def test_diversity_brings_in_other_tastes(recommender_with):
-    plain, diverse = (fans_list(recommender_with(diversity=x)) for x in (0, 1))
+    plain, diverse = (fans_list(recommender_with(diversity=x)) for x in (0, 0.7))
     assert len(set(map(genre_of, plain))) == 1
     assert len(set(map(genre_of, diverse))) > 1
 

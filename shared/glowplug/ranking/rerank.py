@@ -21,7 +21,7 @@ _OVER_SHARE_PENALTY = 10.0  # Above any other term, so only a list that cannot b
 def rerank(shelf: Shelf, rules: Rules, question: Question, scores: Floats) -> tuple[Ints, Floats]:
     """Picks greedily from the best candidates. Returns their places, and their utilities.
 
-    utility = relevance, scaled to [0, 1]
+    utility = (1 - diversity) * relevance, scaled to [0, 1]
               + freshness * the item's rank by age in the pool, scaled to [0, 1]
               - dislike_penalty * its cosine to the nearest disliked item
               - diversity * its cosine to the nearest item already picked
@@ -31,7 +31,7 @@ def rerank(shelf: Shelf, rules: Rules, question: Question, scores: Floats) -> tu
     rows = question.candidates.rows()[pool]
     directions, items = shelf.model.directions[rows], _items(shelf, rows)
     disliked = history.rows[_IS_NEGATIVE[history.reactions]]
-    utility = _scaled(scores[pool].astype(float))
+    utility = (1 - rules.diversity) * _scaled(scores[pool].astype(float))
     if rules.freshness:
         ages = np.unique([_born_at(item) for item in items], return_inverse=True)[1]
         utility += rules.freshness * _scaled(ages.astype(float))
