@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps
+# The tests start many processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-annotate --custom-compile-command "make lock"
 
@@ -48,7 +50,7 @@ $(VENV)/build.installed: requirements/build.txt | $(BIN)/python
 	@touch $@
 
 $(VENV)/%.installed: requirements/%.txt | $(VENV)/build.installed
-	$(INSTALL) --require-hashes -r $<
+	$(INSTALL) $(if $(filter runtime,$*),--compile-bytecode) --require-hashes -r $<
 	@touch $@
 
 $(VENV)/glowplug.installed: pyproject.toml $(VENV)/runtime.installed

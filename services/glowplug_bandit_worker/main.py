@@ -1,9 +1,7 @@
 """Wires the bandit worker together."""
 
-import uvloop
-
 from glowplug.logs import log_as_json
-from glowplug.service import listen, serve_health, stop_signal, until_first_ends
+from glowplug.service import listen, run_jobs, serve_health, stop_signal
 from glowplug.settings import Settings
 from glowplug.streaming.live_shelf import LiveShelf
 from glowplug.streaming.runtime import Runtime
@@ -30,4 +28,4 @@ def run(settings: Settings) -> None:
         await live.caught_up.wait()
         await runtime.run()
 
-    uvloop.run(until_first_ends(live.follow(), work(), stop_signal()))
+    run_jobs(live.follow(), work(), stop_signal())

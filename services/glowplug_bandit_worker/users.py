@@ -26,6 +26,7 @@ FORWARDED = Counter("glowplug_forwarded_events_total", "Events sent on to their 
 
 _MOST_EXPIRED_PER_TICK = 1_000
 _OUTAGE_SECONDS, _SETTLING_SECONDS = 10, 60
+_ANSWERS = (Recommendation, Profile)
 _BLANK = UserState()
 
 _read_event = wire.RecordReader[Event](Event)
@@ -110,7 +111,7 @@ class Users(Processor):
                 self._served_at[key] = state.slates[-1].time
                 self._served_at.move_to_end(key)
         for output in outputs:
-            if isinstance(output, Recommendation | Profile):
+            if isinstance(output, _ANSWERS):
                 topic = topics.profiles if isinstance(output, Profile) else topics.recommendations
                 table.send(topic, self._reply_partition(event), key, wire.encode(output))
             else:

@@ -1,10 +1,9 @@
 """Wires the evaluator together."""
 
-import uvloop
 from prometheus_client import REGISTRY
 
 from glowplug.logs import log_as_json
-from glowplug.service import listen, serve_health, stop_signal, until_first_ends
+from glowplug.service import listen, run_jobs, serve_health, stop_signal
 from glowplug.settings import Settings
 from glowplug.streaming.runtime import Runtime
 from glowplug.streaming.topics import create_topics
@@ -33,4 +32,4 @@ def run(settings: Settings) -> None:
         fetch_max_wait_ms=500,
     )
     serve_health(listener, runtime.is_ready)
-    uvloop.run(until_first_ends(runtime.run(), stop_signal()))
+    run_jobs(runtime.run(), stop_signal())

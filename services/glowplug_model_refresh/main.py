@@ -4,7 +4,6 @@ import asyncio
 import logging
 from functools import partial
 
-import uvloop
 from aiokafka import AIOKafkaProducer
 from prometheus_client import Gauge
 
@@ -12,7 +11,7 @@ from glowplug import wire
 from glowplug.errors import FormatError
 from glowplug.logs import log_as_json
 from glowplug.registry import REGISTRY_KEY, Registry
-from glowplug.service import listen, serve_health, stop_signal, until_first_ends
+from glowplug.service import listen, run_jobs, serve_health, stop_signal, until_first_ends
 from glowplug.settings import Settings
 from glowplug.store import Store
 from glowplug.streaming import clients
@@ -38,12 +37,10 @@ def run(settings: Settings) -> None:
     joined = asyncio.Event()
     serve_health(listener, joined.is_set)
     lead = partial(_lead, settings, topics, store)
-    uvloop.run(
-        until_first_ends(
-            when_leader(settings, topics.refresh_group, topics.control, lead, joined),
-            watch_topics(settings, topics),
-            stop_signal(),
-        )
+    run_jobs(
+        when_leader(settings, topics.refresh_group, topics.control, lead, joined),
+        watch_topics(settings, topics),
+        stop_signal(),
     )
 
 

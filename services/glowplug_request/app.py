@@ -23,6 +23,7 @@ def create_app(backend: Backend) -> FastAPI:
         title="Glowplug",
         version=version("glowplug"),
         description="Recommendations for users it has never seen.",
+        routes=[*user_routes.router.routes, *item_routes.router.routes],
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(
@@ -30,8 +31,6 @@ def create_app(backend: Backend) -> FastAPI:
         ),
     )
     app.state.backend = backend
-    app.include_router(user_routes.router)
-    app.include_router(item_routes.router)
     for path in ("/healthz", "/readyz", "/metrics"):
         app.add_route(path, _health)
     add_page(app)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
-import uvloop
 
 from glowplug.logs import log_as_json
-from glowplug.service import listen, stop_signal, until_first_ends
+from glowplug.service import listen, run_jobs, stop_signal
 from glowplug.settings import Settings
 from glowplug.streaming.live_shelf import LiveShelf
 from glowplug.streaming.topics import create_topics, watch_topics
@@ -44,14 +43,12 @@ def run(settings: Settings) -> None:
             timeout_graceful_shutdown=5,
         )
     )
-    uvloop.run(
-        until_first_ends(
-            backend.live.follow(),
-            backend.exchange.run(),
-            watch_topics(settings, topics),
-            _serve(server, listener, backend),
-            _stop_on_signal(server),
-        )
+    run_jobs(
+        backend.live.follow(),
+        backend.exchange.run(),
+        watch_topics(settings, topics),
+        _serve(server, listener, backend),
+        _stop_on_signal(server),
     )
 
 

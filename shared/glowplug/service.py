@@ -1,6 +1,7 @@
 """What every service does around its own work: logs, health, metrics and stopping."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+import uvloop
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from glowplug.errors import GlowplugError
@@ -63,6 +65,25 @@ def serve_health(listener: socket.socket, is_ready: Callable[[], bool]) -> None:
     server.socket.close()
     server.socket = listener
     threading.Thread(target=server.serve_forever, args=(5,), daemon=True).start()
+
+
+class _Loop(uvloop.Loop):
+    async def create_connection(self, *args: Any, **kwargs: Any) -> Any:
+        """Kafka does not answer a TLS goodbye during a fetch, and closing would wait 30 s."""
+        if kwargs.get("ssl"):
+            kwargs["ssl_shutdown_timeout"] = 0.1
+        return await super().create_connection(*args, **kwargs)
+
+
+def new_loop() -> asyncio.AbstractEventLoop:
+    return _Loop()  # type: ignore[return-value]
+
+
+def run_jobs(*jobs: Job) -> None:
+    """A service's life: it ends with the first of its jobs."""
+    gc.freeze()  # Scanning all that was imported would stall calls at every full collection.
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        runner.run(until_first_ends(*jobs))
 
 
 async def until_first_ends(*jobs: Job) -> None:

@@ -64,9 +64,8 @@ class Slate(msgspec.Struct, array_like=True, frozen=True, gc=False):
     assigned: bool
     model_version: int
     first_turn: int
-    item_ids: list[str]
-    scores: list[float]
-    reasons: list[int | str]  # A `ranking.reasons` code, or the id of the liked item.
+    # Packed, because few are ever read again; empty if the request had no id to repeat it by.
+    picks: bytes
 
 
 class UserState(msgspec.Struct, array_like=True, gc=False):
@@ -98,7 +97,7 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
 
     def columns(self) -> NDArray[np.void]:
         """Every fact, in the order of `index`, as a structured array with the fields of `Fact`."""
-        return np.frombuffer(bytes(self.packed_facts), _FACT_DTYPE)
+        return np.frombuffer(self.packed_facts.copy(), _FACT_DTYPE)
 
     def put(self, item_id: str, fact: tuple[Any, ...]) -> None:
         """Stores a `Fact`, or a plain tuple of its fields, which is quicker to make."""

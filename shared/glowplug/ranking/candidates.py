@@ -11,8 +11,8 @@ from glowplug.ranking.shelf import NO_ROWS, Shelf
 _LIKES_WITH_NEIGHBOURS = 8
 
 
-def eligible_rows(shelf: Shelf, request: RequestBody, withheld: Ints) -> Bools:
-    """(rows,) the catalogue, less `withheld` and whatever the request rules out."""
+def eligible_rows(shelf: Shelf, request: RequestBody) -> Bools:
+    """(rows,) the catalogue, less whatever the request rules out."""
     eligible = shelf.servable.copy()
     if request.candidates is not None:
         eligible &= _mask(shelf.known_rows(request.candidates), len(eligible))
@@ -20,7 +20,6 @@ def eligible_rows(shelf: Shelf, request: RequestBody, withheld: Ints) -> Bools:
         eligible &= _mask(shelf.rows_in(request.categories), len(eligible))
     if request.exclude:
         eligible[shelf.known_rows(request.exclude)] = False
-    eligible[withheld] = False
     return eligible
 
 

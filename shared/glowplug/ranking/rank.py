@@ -1,8 +1,8 @@
 """Runs the three stages for one request."""
 
-from typing import NamedTuple
 from zlib import crc32
 
+import msgspec
 import numpy as np
 
 from glowplug.events import Request
@@ -17,12 +17,12 @@ from glowplug.rules import Rules
 from glowplug.state import UserState
 
 
-class Picks(NamedTuple):
-    """A list, as columns."""
+class Picks(msgspec.Struct, array_like=True, gc=False):
+    """A list, as columns. State stores it in this form."""
 
     item_ids: list[str]
     scores: list[float]
-    reasons: list[int | str]
+    reasons: list[int | str]  # A code from `reasons`, or the id of the liked item.
     arms: bytearray
 
 
@@ -31,9 +31,8 @@ def rank(
 ) -> Picks:
     """Exactly `k` items whenever `k` are eligible, best first."""
     policy = shelf.policy(policy_name)
-    history, liked, withheld = recall(shelf, state, request, policy_name, now - rules.rest_seconds)
-
-    eligible = eligible_rows(shelf, request, withheld)
+    eligible = eligible_rows(shelf, request)
+    history, liked = recall(shelf, state, request, policy_name, now - rules.rest_seconds, eligible)
     candidates, is_open = shortlist(shelf, request, eligible, liked, policy.prunes)
     k = min(request.k, int(np.count_nonzero(is_open)))
     if not k:

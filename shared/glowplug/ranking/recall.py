@@ -1,10 +1,10 @@
 """Reads a user's facts in the terms of the model that is being served."""
 
-from typing import NamedTuple
-
 import numpy as np
+from numpy.typing import NDArray
 
-from glowplug.arrays import Ints
+from glowplug.arrays import Bools, Floats, Ints
+from glowplug.compiled import compiled
 from glowplug.events import RequestBody
 from glowplug.policies.base import NO_ARM, History
 from glowplug.ranking.shelf import Shelf
@@ -12,29 +12,44 @@ from glowplug.reactions import POSITIVE, VERDICT, Reaction
 from glowplug.state import UserState
 
 _IS_POSITIVE = np.array([reaction in POSITIVE for reaction in Reaction])
-_IS_VERDICT = np.array([reaction >= VERDICT for reaction in Reaction])
-
-
-class Recalled(NamedTuple):
-    history: History
-    liked: Ints  # Rows, oldest first.
-    withheld: Ints  # Rows that were judged, or are resting.
 
 
 def recall(
-    shelf: Shelf, state: UserState, request: RequestBody, policy: str, resting_since: float
-) -> Recalled:
-    rows, facts = shelf.rows(state.index), state.columns()
-    if len(rows) and rows.item(rows.argmin()) < 0:
-        rows, facts = rows[rows >= 0], facts[rows >= 0]
-    # Array indexing converts any other type to this one, at each use.
-    reactions, arms = facts["reaction"].astype(np.intp), facts["arm"]
-    if state.policies and state.policies != (policy,):
-        own = state.policies.index(policy) if policy in state.policies else -1
-        arms = np.where(facts["policy"] == own, arms, NO_ARM)
-    withheld = _IS_VERDICT[reactions]
-    if request.candidates is None:
-        withheld |= facts["time"] > resting_since
+    shelf: Shelf,
+    state: UserState,
+    request: RequestBody,
+    policy: str,
+    resting_since: float,
+    eligible: Bools,
+) -> tuple[History, Ints]:
+    """The history, and its liked rows. Clears `eligible` where an item was judged or is resting."""
+    own_policy = state.policies.index(policy) if policy in state.policies else -1
+    if request.candidates is not None:
+        resting_since = np.inf
+    rows, reactions, rewards, arms, liked = _recall(
+        shelf.rows(state.index), state.columns(), own_policy, resting_since, eligible
+    )
     favourites = request.favourite_categories or state.favourites
-    history = History(rows, reactions, facts["reward"], arms, favourites)
-    return Recalled(history, rows[_IS_POSITIVE[reactions]], rows[withheld])
+    return History(rows, reactions, rewards, arms, favourites), liked
+
+
+@compiled
+def _recall(
+    rows: Ints, facts: NDArray[np.void], own_policy: int, resting_since: float, eligible: Bools
+) -> tuple[Ints, Ints, Floats, Ints, Ints]:
+    known, reactions, arms, liked = np.empty((4, len(rows)), np.intp)
+    rewards = np.empty(len(rows), np.float32)
+    n = likes = 0
+    for place in range(len(rows)):
+        row, fact = rows[place], facts[place]
+        if row < 0:
+            continue
+        known[n], reactions[n], rewards[n] = row, fact["reaction"], fact["reward"]
+        arms[n] = fact["arm"] if fact["policy"] == own_policy else NO_ARM
+        n += 1
+        if _IS_POSITIVE[fact["reaction"]]:
+            liked[likes] = row
+            likes += 1
+        if fact["reaction"] >= VERDICT or fact["time"] > resting_since:
+            eligible[row] = False
+    return known[:n], reactions[:n], rewards[:n], arms[:n], liked[:likes]

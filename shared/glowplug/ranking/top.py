@@ -3,18 +3,25 @@
 import numpy as np
 
 from glowplug.arrays import Bools, Floats, Ints
-
-_LOWEST = np.float32(-np.inf)
+from glowplug.compiled import compiled
 
 
 def top(values: Floats, eligible: Bools, k: int) -> Ints:
-    """The places of up to `k` of the highest eligible values, highest first."""
-    masked = np.where(eligible, values, _LOWEST)
-    if k == 1 and len(masked) and eligible[best := masked.argmax()]:
-        return np.array([best])
-    if k < len(masked):
-        masked.partition(-k)
-        eligible = eligible & (values >= masked[-k])
-    # Taking every tie and sorting stably makes the lower row win, on any processor.
-    places = eligible.nonzero()[0]
-    return places[(-values[places]).argsort(kind="stable")[:k]]
+    """The places of up to `k` of the highest eligible values, highest first, then by place."""
+    return _top(np.ascontiguousarray(values, np.float32), eligible, k)
+
+
+@compiled
+def _top(values: Floats, eligible: Bools, k: int) -> Ints:
+    best, found, bar = np.empty(k, np.intp), 0, -np.inf
+    for place in range(len(values)):
+        if values[place] > bar and eligible[place]:
+            found = min(found + 1, k)
+            slot = found - 1
+            while slot and values[place] > values[best[slot - 1]]:
+                best[slot] = best[slot - 1]
+                slot -= 1
+            best[slot] = place
+            if found == k:
+                bar = values[best[-1]]
+    return best[:found]

@@ -4,13 +4,14 @@ from itertools import count
 from typing import Any, TypeVar
 from zlib import crc32
 
+import msgspec
 from msgspec.structs import replace
 
 from glowplug.answers import Recommendation, Recommended
 from glowplug.events import Request, Retraction, Tick
 from glowplug.outcomes import Ignored, Retracted, Shown
 from glowplug.policies.base import NO_ARM
-from glowplug.ranking.rank import rank
+from glowplug.ranking.rank import Picks, rank
 from glowplug.ranking.reasons import spell_out
 from glowplug.ranking.shelf import Shelf
 from glowplug.reactions import Reaction
@@ -20,6 +21,9 @@ from glowplug.step.world import Output, Result, World
 REMEMBERED_SLATES = 8
 
 SlateOutcome = TypeVar("SlateOutcome", Shown, Ignored, Retracted)
+
+_pack_picks = msgspec.msgpack.Encoder().encode
+_unpack_picks = msgspec.msgpack.Decoder(Picks).decode
 
 
 def answer(state: UserState, request: Request, world: World, now: float) -> Result:
@@ -42,18 +46,16 @@ def answer(state: UserState, request: Request, world: World, now: float) -> Resu
         request.policy is None,
         shelf.model_version,
         state.turns + 1,
-        picks.item_ids,
-        picks.scores,
-        picks.reasons,
+        _pack_picks(picks) if request.request_id else b"",
     )
-    recommendation = _present(slate, request.user_id, shelf)
+    recommendation = _present(slate, picks, request.user_id, shelf)
     if request.preview:
         return state, [recommendation]
 
     state = state.copy()
     outputs = _give_up_waiting(state, request.user_id, now)
     state.favourites = request.favourite_categories or state.favourites
-    _record(state, slate, picks.arms)
+    _record(state, slate, picks)
     names = shelf.policy(policy).arm_names
     arms = ["" if arm == NO_ARM else names[arm] for arm in picks.arms] if names else []
     details = {"recommendation_id": recommendation.recommendation_id, "arms": arms}
@@ -74,7 +76,7 @@ def retract(state: UserState, retraction: Retraction, _world: World, now: float)
 
     unseen: dict[str, int] = {}
     forgotten: set[str] = set()
-    for position, item_id in enumerate(slate.item_ids):
+    for position, item_id in enumerate(_unpack_picks(slate.picks).item_ids):
         fact = state.fact(item_id)
         if fact is None or fact.first_turn != slate.first_turn:
             continue
@@ -105,12 +107,12 @@ def _repeat(state: UserState, slate: Slate, request: Request, shelf: Shelf) -> R
         state = state.copy()
         repeated = replace(slate, deadline=request.deadline)
         state.slates = tuple(repeated if other is slate else other for other in state.slates)
-    return state, [_present(slate, request.user_id, shelf)]
+    return state, [_present(slate, _unpack_picks(slate.picks), request.user_id, shelf)]
 
 
-def _present(slate: Slate, user_id: str, shelf: Shelf) -> Recommendation:
-    items = map(shelf.items.get, slate.item_ids)
-    entries = zip(items, slate.scores, spell_out(shelf, slate.reasons), strict=True)
+def _present(slate: Slate, picks: Picks, user_id: str, shelf: Shelf) -> Recommendation:
+    items = map(shelf.items.get, picks.item_ids)
+    entries = zip(items, picks.scores, spell_out(shelf, picks.reasons), strict=True)
     micros, user_hash = int(slate.time * 1e6), crc32(user_id.encode())
     return Recommendation(
         user_id=user_id,
@@ -126,7 +128,7 @@ def _present(slate: Slate, user_id: str, shelf: Shelf) -> Recommendation:
     )
 
 
-def _record(state: UserState, slate: Slate, arms: bytearray) -> None:
+def _record(state: UserState, slate: Slate, picks: Picks) -> None:
     """Stores each item as a weak skip at once. Only telling the log waits for the silence."""
     if slate.policy not in state.policies:
         state.policies += (slate.policy,)
@@ -138,10 +140,11 @@ def _record(state: UserState, slate: Slate, arms: bytearray) -> None:
         assigned=slate.assigned,
         model_version=slate.model_version,
     )
-    state.put_shown(slate.item_ids, arms, shown)
-    state.turns += len(slate.item_ids)
-    state.slates = (*state.slates[1 - REMEMBERED_SLATES :], slate)
-    state.waiting = dict(zip(slate.item_ids, count()))
+    state.put_shown(picks.item_ids, picks.arms, shown)
+    state.turns += len(picks.item_ids)
+    repeatable = [earlier for earlier in state.slates[1 - REMEMBERED_SLATES :] if earlier.picks]
+    state.slates = (*repeatable, slate)
+    state.waiting = dict(zip(picks.item_ids, count()))
     state.trim()
 
 

@@ -72,7 +72,7 @@ def _connect(client_type: Any, settings: Settings, **options: Any) -> Any:
         )
     except KafkaError as error:
         raise GlowplugError(
-            f"cannot reach Kafka at {settings.kafka} ({type(error).__name__}); "
+            f"cannot reach Kafka at {settings.kafka} ({error}); "
             "start `glowplug up`, or check the GLOWPLUG_KAFKA* settings"
         ) from None
 

@@ -19,6 +19,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from mode.threads import WorkerThread
 
+from glowplug.service import new_loop
 from glowplug.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.log_reading import Record
@@ -152,7 +153,7 @@ class _BatchConsumer(driver.Consumer):
     app: BatchApp
 
     def _new_consumer_thread(self) -> _ConsumerThread:
-        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+        return _ConsumerThread(self, loop=self.loop, thread_loop=new_loop(), beacon=self.beacon)
 
     async def _drain_messages(self, fetcher: Any) -> None:
         while not fetcher.should_stop:

@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice
 
 from prometheus_client import Counter, Gauge
 
 from glowplug.errors import FormatError
+from glowplug.events import Feedback, Request
 from glowplug.items import Item
 from glowplug.models.model import Model
 from glowplug.ranking.shelf import Shelf
@@ -14,6 +18,8 @@ from glowplug.registry import REGISTRY_KEY, ModelInfo, Registry
 from glowplug.rules import Rules
 from glowplug.service import until_first_ends
 from glowplug.settings import Settings
+from glowplug.state import UserState
+from glowplug.step import World, step
 from glowplug.store import Store
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.control import decode_registry
@@ -52,6 +58,10 @@ class LiveShelf:
             reading(self._settings, self._topics.items) as items,
             reading(self._settings, self._topics.models) as models,
         ):
+            stand_ins = Shelf(Model.empty(), [Item(item_id="a"), Item(item_id="b")])
+            await asyncio.to_thread(
+                _rehearsed, stand_ins, self.rules
+            )  # The catalogue may be empty.
             await self._restock([record async for batch in items.to_end() for record in batch])
             await self._swap_model([record async for batch in models.to_end() for record in batch])
             self.caught_up.set()
@@ -68,8 +78,7 @@ class LiveShelf:
 
     async def _restock(self, records: list[Record]) -> None:
         if records:
-            async with self._building:
-                self.shelf = await asyncio.to_thread(lambda: self.shelf.updated(_items(records)))
+            await self._build(lambda: self.shelf.updated(_items(records)))
 
     async def _swap_model(self, records: list[Record]) -> None:
         """Serves the announced model, or else the newest older one whose file is sound."""
@@ -90,14 +99,30 @@ class LiveShelf:
                 LOAD_FAILURES.inc()
                 log.error("cannot load a model: %s", error, extra={"model_version": info.version})
                 continue
-            async with self._building:
-                items = self.shelf.items.values()
-                self.shelf = await asyncio.to_thread(Shelf, model, items, info.version)
+            await self._build(partial(self._reshelved, model, info.version))
             self._loaded = info
             MODEL_VERSION.set(info.version)
             MODEL_TRAINED.set(info.trained_at)
             log.info("serving a new model", extra={"model_version": info.version})
             return
+
+    def _reshelved(self, model: Model, version: int) -> Shelf:
+        return Shelf(model, self.shelf.items.values(), version)
+
+    async def _build(self, new_shelf: Callable[[], Shelf]) -> None:
+        async with self._building:
+            self.shelf = await asyncio.to_thread(lambda: _rehearsed(new_shelf(), self.rules))
+
+
+def _rehearsed(shelf: Shelf, rules: Rules) -> Shelf:
+    """Builds the policies and compiles their loops now, so that no request waits for that."""
+    some_items = islice((item for item in shelf.items.values() if not item.deleted), 1)
+    likes = [Feedback(user_id="", item_id=item.item_id, type="like") for item in some_items]
+    requests = [
+        Request(user_id="", policy=name, preview=True) for name in ("popular", *rules.policies)
+    ]
+    step(UserState(), [*likes, *requests], World(shelf, rules), time.time())
+    return shelf
 
 
 def _items(records: Iterable[Record]) -> list[Item]:

@@ -21,7 +21,7 @@ from glowplug.streaming.log_reading import read_latest
 log = logging.getLogger(__name__)
 
 _LAYOUT_KEY = b"layout"
-_CHECK_SECONDS = 10
+_CHECK_SECONDS = 30
 _CREATION_MS = 60_000
 _HOUR_MS = 3_600_000
 

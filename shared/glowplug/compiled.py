@@ -1,0 +1,33 @@
+"""Compiles the few loops that a decision spends its time in.
+
+On arrays this small, each numpy call costs more than its arithmetic, and one loop replaces a dozen.
+"""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+# Lets sums be vectorised. Infinities keep their meaning.
+_ARITHMETIC = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def compiled(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """`numba.njit`, put off until the first call, since importing numba takes half a second.
+
+    The machine code is cached on disk. Each new mix of array types is compiled afresh.
+    """
+
+    @cache
+    def machine_code() -> Any:
+        import numba
+
+        return numba.njit(cache=True, fastmath=_ARITHMETIC, error_model="numpy")(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return machine_code()(*arguments)
+
+    return call  # type: ignore[return-value]
