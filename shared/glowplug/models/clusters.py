@@ -32,7 +32,7 @@ def _centres(users: Floats, factors: Floats, seed: int) -> Floats:
     from sklearn.cluster import KMeans  # Slow to import, and serving has no use for it.
 
     # Distances between these points are those between whole rows of the completed matrix.
-    points = users @ np.linalg.qr(factors, mode="r").T
+    points = users @ np.linalg.qr(factors).R.T
     count = min(_CLUSTERS, len(np.unique(points.round(3), axis=0)) // _FEWEST_MEMBERS)
     if count < 2:
         return np.zeros((1, users.shape[1]), np.float32)

@@ -43,7 +43,8 @@ class Network:
 
     def fold_in(self, rows: Ints, reactions: Ints) -> Floats:
         """(WIDTH,) one user's embedding. Its product with `outputs` is the log odds of a like."""
-        return self.forward(rows[None], KIND.take(reactions)[None])[-1][0]
+        *_, embedded = self.forward(rows[None], KIND.take(reactions)[None])
+        return embedded.ravel()
 
     def forward(
         self, rows: Ints, kinds: Ints, kept: Floats | float = 1.0

@@ -6,61 +6,65 @@ however they were chosen, as long as the choice rested on the user's earlier rea
 """
 
 import numpy as np
+from scipy import sparse
 
 from glowplug.arrays import Floats, Ints
 from glowplug.models.interactions import Interactions
 
-_ROUNDS = 8
-_NOISE = np.sqrt(np.array([0.15, 0.17], np.float32))
-_MOST_USERS = 20_000
-_MOST_FACTS = 2_000_000
-_BLOCK = 2048
+_ROUNDS = 12
+_RANK = 15  # Twenty facts about a user cannot teach the finer components, which stay as they are.
+_STIFFNESS = (
+    20.0  # Each component is held to its first value by this many more users than the last.
+)
+_MOST_USERS = 100_000
+_MOST_FACTS = 10_000_000
 
 
-def refine(
-    live: Interactions, readings: Floats, loadings: Floats, strength: Floats, users: Floats
-) -> None:
-    """Updates `loadings` (items, 2, width) and the live rows of `users` (users, width − 1).
+def refine(live: Interactions, readings: Floats, loadings: Floats, strength: Floats, noise: Floats) -> None:
+    """Updates `loadings` (items, 2, width) to fit the `readings` (facts, 2).
 
     Each item is held to its first loadings as if by `strength` (items,) users.
     """
-    who = _latest_users(live)
+    who, rows = _latest_users(live), np.flatnonzero(live.per_item())
     if not len(who):
         return
-    channels = [live.matrix(readings[:, channel])[who].T.tocsr() for channel in range(2)]
-    shown = live.matrix(np.ones(len(readings), np.float32))[who].T.tocsr()
-    rows = np.flatnonzero(np.diff(shown.indptr))
-    width = loadings.shape[2]
-    first, identity = loadings.copy(), np.eye(width, dtype=np.float32)
+    shown, *channels = (
+        live.matrix(values)[who][:, rows] for values in (np.ones(len(readings), bool), *readings.T)
+    )
+    cells = np.ix_(rows, np.arange(2), np.r_[:_RANK, -1])
+    first = fitted = loadings[cells]  # (rows, 2, _RANK + 1)
+    held = strength[rows, None] + np.float32(_STIFFNESS) * np.r_[1 : _RANK + 1, 0].astype(
+        np.float32
+    )
+    diagonal = np.arange(_RANK + 1)
     for _ in range(_ROUNDS):
-        tastes, moments = _expect(live, readings, loadings, who)
-        for block in np.array_split(rows, -(-len(rows) // _BLOCK)):
-            held = strength[block, None, None]
-            grams = (shown[block] @ moments).reshape(-1, width, width) + held * identity
-            sums = np.stack([channel[block] @ tastes for channel in channels], axis=2)
-            loadings[block] = np.linalg.solve(grams, sums + held * first[block].mT).mT
-    users[who] = tastes[:, :-1]
+        tastes, moments = _expect(shown, channels, fitted, noise)
+        grams = _sum_squares(shown.T, moments)
+        grams[:, diagonal, diagonal] += held
+        sums = np.stack([channel.T @ tastes for channel in channels], axis=1)
+        fitted = np.linalg.solve(grams, (sums + held[:, None] * first).mT).mT
+    loadings[cells] = fitted
 
 
 def _expect(
-    live: Interactions, readings: Floats, loadings: Floats, who: Ints
+    shown: sparse.csr_array, channels: list[sparse.csr_array], loadings: Floats, noise: Floats
 ) -> tuple[Floats, Floats]:
-    """Each user's posterior mean of (taste, 1), and of its outer product, flattened."""
-    width = loadings.shape[2]
-    grams = np.empty((len(who), width, width), np.float32)
-    scaled = loadings / _NOISE[:, None]
-    for index, user in enumerate(who):
-        facts = slice(live.starts[user], live.starts[user + 1])
-        evidence = scaled[live.rows[facts]]
-        evidence[:, :, -1] -= readings[facts] / _NOISE
-        evidence = evidence.reshape(-1, width)
-        grams[index] = evidence.T @ evidence
-    covariances = np.linalg.inv(grams[:, :-1, :-1] + np.eye(width - 1, dtype=np.float32))
-    tastes = np.ones((len(who), width), np.float32)
-    tastes[:, :-1] = -(covariances @ grams[:, :-1, -1:])[:, :, 0]
+    """Each user's posterior mean of (taste, 1), and of its outer product with itself."""
+    weighted = loadings / noise[:, None]
+    grams = _sum_squares(shown, weighted.mT @ loadings)
+    pulls = channels[0] @ weighted[:, 0] + channels[1] @ weighted[:, 1] - grams[:, -1]
+    covariances = np.linalg.inv(grams[:, :-1, :-1] + np.eye(_RANK, dtype=np.float32))
+    tastes = np.ones_like(pulls)
+    tastes[:, :-1] = (covariances @ pulls[:, :-1, None])[:, :, 0]
     moments = np.multiply(tastes[:, :, None], tastes[:, None, :], out=grams)
     moments[:, :-1, :-1] += covariances
-    return tastes, moments.reshape(len(who), -1)
+    return tastes, moments
+
+
+def _sum_squares(members: sparse.sparray, squares: Floats) -> Floats:
+    """(groups, n), (n, d, d) -> (groups, d, d): the sum of each group's members' matrices."""
+    sums: Floats = members @ squares.reshape(len(squares), -1)
+    return sums.reshape(-1, *squares.shape[1:])
 
 
 def _latest_users(live: Interactions) -> Ints:

@@ -11,9 +11,10 @@ only what was shown, so they refine that fit on those cells alone, in `glowplug.
 import numpy as np
 from scipy import sparse
 
-from glowplug.arrays import Floats
+from glowplug.arrays import Bools, Floats
 from glowplug.models.features import Features
 from glowplug.models.interactions import Interactions
+from glowplug.models.model import HEAD
 from glowplug.models.parts import Part, Training
 from glowplug.models.readings import Reader
 from glowplug.models.recency import Timeline
@@ -27,9 +28,12 @@ LIKING = "tastes.liking"  # (items, WIDTH) the first channel, which is what is r
 DOUBT = "tastes.doubt"  # (items, 1) the standard error of a mean that rests on too little
 READINGS = "tastes.readings"  # (2, reactions, 2) a `Reader`, in units of noise
 USERS = "tastes.users"  # (users, RANK), private
+UNSCALED = "tastes.unscaled"  # (items, 2, WIDTH), private
 WEIGHTS = "tastes.weights"  # (users,), private; 0 unless the history is whole
 
-NOISE = np.sqrt(np.array([0.2, 0.22], np.float32))
+_NOISE_SHARE = 0.87
+_LEAST_NOISE = 0.02
+_SHOWN_ITEMS = 30
 _SCALE = np.array([1.0, 0.6], np.float32)  # How much each channel counts in the components.
 _COVARIANCE_PATIENCE = 3.0  # Tastes drift more slowly than popularity does.
 _ACTIVITY_DAMPING = 0.5
@@ -42,7 +46,8 @@ _MOST_PRIOR_USERS = 300.0  # However large an import was, live facts can overrul
 _GUESSED_MEAN = 0.1
 _GUESSED_ACTIVITY = 0.35
 _GUESSED_CONTENT = 0.3
-_OPTIMISM = 1.0
+_OPTIMISM = 1.1
+_LIKES_PER_ITEM = 1.7  # When exploration has fallen by half.
 
 
 def fit(training: Training) -> Part:
@@ -56,37 +61,57 @@ def fit(training: Training) -> Part:
     histories = np.count_nonzero(data.whole)
     ignorance = max(1 - histories / _TRUSTED_USERS, 0.0)
     if ignorance:
-        guess = _guess(data.features, *_like_rates(data))
+        guess = _guess(
+            data.features, np.column_stack([_rates(data, data.liked), _rates(data, data.reacted)])
+        )
         loadings += ignorance / (1 + histories) * (guess - loadings)
     strength = _PRIOR_USERS + np.minimum(evidence, _MOST_PRIOR_USERS)
-    refine(live, reader.read(live.reactions, live.rewards), loadings, strength, users)
+    refine(live, reader.read(live.reactions, live.rewards), loadings, strength, _noise(loadings))
 
-    part = _part(loadings, reader, ignorance, _PRIOR_USERS + histories + live.per_item())
+    likes, judges = data.per_item(data.liked), histories + live.per_item()
+    part = _part(loadings, reader, ignorance**2 * _doubt(likes, judges))
     rarity = 1 / (1 + data.per_item())
     cold = {name: data.features.category_means(rows, rarity) for name, rows in part.tables.items()}
-    return Part(part.tables, cold, part.constants, private={USERS: users, WEIGHTS: weights})
+    private = {USERS: users, WEIGHTS: weights, UNSCALED: loadings}
+    return Part(part.tables, cold, part.constants, private)
 
 
 def from_content(features: Features) -> Part:
     """What can be said of a catalogue before anyone has seen it."""
-    reader = Reader.fitted(np.zeros(0, np.uint8), np.zeros(0))
-    return _part(
-        _guess(features, _GUESSED_MEAN, np.full(len(features.years), _GUESSED_MEAN)),
-        reader,
-        1.0,
-        _PRIOR_USERS,
-    )
+    none = np.zeros(len(features.years), np.float32)
+    loadings = _guess(features, np.full((len(none), 2), _GUESSED_MEAN))
+    return _part(loadings, Reader.fitted(np.zeros(0, np.uint8), np.zeros(0)), _doubt(none, none))
 
 
-def _part(loadings: Floats, reader: Reader, ignorance: float, judges: Floats | float) -> Part:
-    rate = loadings[:, 0, -1].clip(0, 0.5)
-    doubt = _OPTIMISM * ignorance * np.sqrt(rate * (1 - rate) / judges)
+def _part(loadings: Floats, reader: Reader, doubt: Floats) -> Part:
+    deviations = np.sqrt(_noise(loadings))
     tables = {
-        LOADINGS: (loadings / NOISE[:, None]).reshape(len(loadings), 2 * WIDTH),
+        LOADINGS: (loadings / deviations[:, None]).reshape(len(loadings), 2 * WIDTH),
         LIKING: loadings[:, 0].copy(),
         DOUBT: doubt[:, None].astype(np.float32),
     }
-    return Part(tables, constants={READINGS: np.stack((reader.offsets, reader.slopes)) / NOISE})
+    readings = np.stack((reader.offsets, reader.slopes)) / deviations
+    return Part(tables, constants={READINGS: readings})
+
+
+def _noise(loadings: Floats) -> Floats:
+    """(2,) each channel's variance. It follows the items that get shown, so sparse data has less."""
+    rates = np.sort(loadings[:, :, -1].clip(0, 0.5), axis=0)[-_SHOWN_ITEMS:]
+    variance = (rates * (1 - rates)).sum(axis=0) / max(len(rates), 1)
+    return np.maximum(_NOISE_SHARE * variance, _LEAST_NOISE, dtype=np.float32)
+
+
+def _doubt(likes: Floats, judges: Floats) -> Floats:
+    """(items,) a generous standard error of each like rate, fading as the log fills with likes.
+
+    A good item that was unlucky in its first showings is lost for good, so each is given many.
+    """
+    rates = np.minimum((likes + _PRIOR_USERS / 2) / (judges + _PRIOR_USERS), 0.5)
+    errors = np.sqrt(rates * (1 - rates) / (judges + _PRIOR_USERS))
+    progress = float(likes.sum()) / (_LIKES_PER_ITEM * min(max(len(likes), 200), HEAD))
+    fading = 1 / (1 + progress**4)
+    doubt: Floats = errors * (_OPTIMISM * fading if fading > 0.02 else 0.0)
+    return doubt
 
 
 def _from_whole(
@@ -146,21 +171,21 @@ def _components(
     return basis @ rotation[:, ::-1], variances[::-1].clip(0)
 
 
-def _like_rates(data: Interactions) -> tuple[float, Floats]:
-    """The typical item's like rate, and each item's own, shrunk towards that."""
-    shown, likes = data.per_item(), data.per_item(data.liked)
+def _rates(data: Interactions, counted: Bools) -> Floats:
+    """(items,) the share of an item's judges whose fact counts, shrunk to the typical item's."""
+    shown, counts = data.per_item(), data.per_item(counted)
     judges = np.maximum(shown, np.count_nonzero(data.whole))
     # Averaged over items, not over facts, which are mostly about the best items.
-    rates = likes[shown > 0] / judges[shown > 0]
+    rates = counts[shown > 0] / judges[shown > 0]
     typical = float(rates.sum() + _PRIOR_USERS * _GUESSED_MEAN) / (len(rates) + _PRIOR_USERS)
-    return typical, (likes + _PRIOR_USERS * typical) / (judges + _PRIOR_USERS)
+    return (counts + _PRIOR_USERS * typical) / (judges + _PRIOR_USERS)
 
 
-def _guess(features: Features, mean: float, like_rates: Floats) -> Floats:
+def _guess(features: Features, means: Floats) -> Floats:
     """(items, 2, WIDTH) users differ in how much they like, and in which categories."""
-    guess = np.zeros((len(like_rates), 2, WIDTH), np.float32)
+    guess = np.zeros((len(means), 2, WIDTH), np.float32)
     guess[:, :, 0] = _GUESSED_ACTIVITY
     guess[:, :, 1:-1] = _GUESSED_CONTENT * features.sketch(RANK - 1)[:, None]
-    guess *= np.sqrt(like_rates * (1 - like_rates))[:, None, None]
-    guess[:, :, -1] = mean
+    guess *= np.sqrt(means * (1 - means))[:, :, None]
+    guess[:, :, -1] = means
     return guess

@@ -26,6 +26,7 @@ _HEAD = 1024
 _SPLITTING_RANK = 24
 _TEMPERING = 0.7
 _TOWARDS_EVERYONE = 0.1
+_LEAST_CHANCE = 0.025  # As a share of the most popular item's.
 _LEAST_ODDS = np.array(-40, np.float32)
 
 
@@ -56,8 +57,10 @@ def fit(training: Training) -> Part:
     part = training.part(tastes.fit)
     users, weights = part.private[tastes.USERS], part.private[tastes.WEIGHTS]
     users, weights = users[weights > 0], weights[weights > 0]
-    loadings = part.tables[tastes.LOADINGS][:_HEAD].reshape(-1, 2, tastes.WIDTH)
-    loadings = loadings * tastes.NOISE[:, None]
+    # Types come from whole histories, and mislead once live users have reshaped the tastes.
+    if 2 * len(users) < training.data.user_count:
+        return Part()
+    loadings = part.private[tastes.UNSCALED][:_HEAD]
     spreads = np.linalg.norm(loadings[:, 0, :_SPLITTING_RANK], axis=0)
     groups = _halve(users[:, :_SPLITTING_RANK] * spreads)
     if len(groups) < _FEWEST_TYPES:
@@ -68,8 +71,9 @@ def fit(training: Training) -> Part:
     smoothed = centres.copy()
     smoothed[:, :-1] *= 1 - _TOWARDS_EVERYONE
     liked, reacted = (loadings @ smoothed.T).transpose(1, 0, 2)
-    liked = liked.clip(0.01, 0.98)
-    chances = np.stack((1 - reacted, reacted - liked, liked), axis=1).clip(0.015, 1)
+    least = _LEAST_CHANCE * loadings[:, 1, -1].max(initial=1e-3)
+    liked = liked.clip(least, 1)
+    chances = np.stack((1 - reacted, reacted - liked, liked), axis=1).clip(least, 1)
     evidence = _TEMPERING * np.log(chances / chances.sum(axis=1, keepdims=True))
     constants = {
         EVIDENCE: np.pad(evidence.reshape(-1, len(groups)), ((0, 1), (0, 0))),

@@ -5,7 +5,7 @@ from glowplug.models.model import Model
 from glowplug.policies.base import Policy, Question, Scores
 from glowplug.policies.favourites import favour
 
-_BEST_PRIOR = 0.7
+_BEST_PRIOR = 0.5
 
 
 class Content(Policy):

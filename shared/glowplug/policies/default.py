@@ -13,7 +13,7 @@ from glowplug.policies.base import History, Policy, Question, Scores
 from glowplug.policies.favourites import favour
 from glowplug.reactions import Reaction
 
-TYPES_SHARE = 0.5
+_TYPES_SHARE = 0.5
 # Silence says less than a skip: the user may not have looked.
 _TRUST = np.sqrt([0.7 if reaction is Reaction.IGNORED else 1 for reaction in Reaction], dtype="f4")
 
@@ -47,8 +47,8 @@ class Default(Policy):
             taste *= 1 / taste.item(-1)
         else:
             typical = self._types.taste(history.rows * KINDS + KIND.take(history.reactions))
-            taste *= (1 - TYPES_SHARE) / taste.item(-1)
-            taste += typical * (TYPES_SHARE / typical.item(-1))
+            taste *= (1 - _TYPES_SHARE) / taste.item(-1)
+            taste += typical * (_TYPES_SHARE / typical.item(-1))
         values = favour(self.model, question, question.candidates.dot(self._liking, taste))
         return self._explore(question, values) if self._explores else Scores(values)
 
