@@ -20,7 +20,9 @@ _MOST_USERS = 100_000
 _MOST_FACTS = 10_000_000
 
 
-def refine(live: Interactions, readings: Floats, loadings: Floats, strength: Floats, noise: Floats) -> None:
+def refine(
+    live: Interactions, readings: Floats, loadings: Floats, strength: Floats, noise: Floats
+) -> None:
     """Updates `loadings` (items, 2, width) to fit the `readings` (facts, 2).
 
     Each item is held to its first loadings as if by `strength` (items,) users.

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from glowplug.arrays import Bools, Floats
+from glowplug.models.components import components
 from glowplug.models.features import Features
 from glowplug.models.interactions import Interactions
 from glowplug.models.model import HEAD
@@ -31,14 +32,12 @@ USERS = "tastes.users"  # (users, RANK), private
 UNSCALED = "tastes.unscaled"  # (items, 2, WIDTH), private
 WEIGHTS = "tastes.weights"  # (users,), private; 0 unless the history is whole
 
-_NOISE_SHARE = 0.87
+_NOISE_SHARE = 0.7
 _LEAST_NOISE = 0.02
 _SHOWN_ITEMS = 30
 _SCALE = np.array([1.0, 0.6], np.float32)  # How much each channel counts in the components.
 _COVARIANCE_PATIENCE = 3.0  # Tastes drift more slowly than popularity does.
 _ACTIVITY_DAMPING = 0.5
-_SPARE_COMPONENTS = 24
-_POWER_ITERATIONS = 5
 
 _TRUSTED_USERS = 50  # From this many whole histories up, nothing is guessed or explored.
 _PRIOR_USERS = 8.0  # What a guess is worth.
@@ -138,37 +137,14 @@ def _from_whole(
     centre, shares = weights @ matrix, weights.copy()
     # A few very active users would otherwise decide the components.
     weights *= (counts / counts[counts > 0].mean() + 0.1) ** -_ACTIVITY_DAMPING
-    axes, variances = _components(matrix, centre, weights, rng)
-    # What the first component left out explains is taken to be noise in all of those kept.
-    noise = variances[RANK] if len(variances) > RANK else 0.0
-    axes, spreads = axes[:, :RANK], np.sqrt(variances[:RANK] - noise)
+    axes, variances, shared = components(matrix, centre, weights, RANK, rng)
+    spreads = np.sqrt(shared)
     rank = len(spreads)
     loadings[:, :, :rank] = (axes * spreads).reshape(size, 2, rank)
     loadings[:, :, -1] = (recent @ matrix).reshape(size, 2) / exposure[:, None]
-    users[:, :rank] = (matrix @ axes - centre @ axes) / np.maximum(spreads, 0.05)
+    users[:, :rank] = (matrix @ axes - centre @ axes) * spreads / variances
     evidence = np.count_nonzero(counts) * exposure * (data.per_item() > 0)
     return loadings / _SCALE[:, None], users, shares, evidence
-
-
-def _components(
-    matrix: sparse.csr_array, centre: Floats, weights: Floats, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """The weighted rows' leading axes and variances, by randomised subspace iteration.
-
-    Written out because no library weights and centres a sparse matrix without making it dense.
-    """
-
-    def covariance_times(basis: Floats) -> Floats:
-        weighted = (matrix @ basis - centre @ basis) * weights[:, None]
-        product: Floats = matrix.T @ weighted - np.outer(centre, weighted.sum(axis=0))
-        return product
-
-    product: Floats = rng.standard_normal((len(centre), RANK + _SPARE_COMPONENTS), np.float32)
-    for _ in range(_POWER_ITERATIONS):
-        basis = np.linalg.qr(product).Q
-        product = covariance_times(basis)
-    variances, rotation = np.linalg.eigh(basis.T @ product)
-    return basis @ rotation[:, ::-1], variances[::-1].clip(0)
 
 
 def _rates(data: Interactions, counted: Bools) -> Floats:
