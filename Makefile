@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-annotate --custom-compile-command "make lock"
 
-.PHONY: install demo test lint chaos bench lock
+.PHONY: install demo test lint chaos bench quality lock
 
 install: $(VENV)/glowplug.installed
 
@@ -29,6 +29,9 @@ chaos: install $(VENV)/dev.installed
 
 bench: install $(VENV)/dev.installed $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+quality: install $(VENV)/dev.installed $(VENV)/bench.installed
+	$(BIN)/python benchmarks/quality.py $(ARGS)
 
 # Keeps every pin that still fits pyproject.toml. `make lock ARGS=--upgrade` moves them all.
 lock: | $(VENV)/build.installed

@@ -3,13 +3,14 @@
 import logging
 import time
 from collections import OrderedDict
+from hashlib import sha256
 
 from prometheus_client import Counter
 
 from glowplug import limits, wire
 from glowplug.answers import Profile, Recommendation
 from glowplug.errors import FormatError
-from glowplug.events import Event, Feedback, Request, Tick
+from glowplug.events import Erasure, Event, Feedback, Request, Tick
 from glowplug.state import UserState, last_served
 from glowplug.step import World, step
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
@@ -27,6 +28,7 @@ FORWARDED = Counter("glowplug_forwarded_events_total", "Events sent on to their 
 _MOST_EXPIRED_PER_TICK = 1_000
 _OUTAGE_SECONDS, _SETTLING_SECONDS = 10, 60
 _ANSWERS = (Recommendation, Profile)
+_ERASED = b"\xfe"  # No UTF-8 text, and so no user id, starts with this.
 _BLANK = UserState()
 
 _read_event = wire.RecordReader[Event](Event)
@@ -42,7 +44,8 @@ class Users(Processor):
         self._changed_bytes = 0
         self._records = 0
         self._ticked_at = self._settled_at = 0.0
-        served = ((at, key) for key, state in table.rows.items() if (at := last_served(state)))
+        states = ((key, row) for key, row in table.rows.items() if not key.startswith(_ERASED))
+        served = ((at, key) for key, state in states if (at := last_served(state)))
         self._served_at = OrderedDict((key, float(at)) for at, key in sorted(served))
         # Counting on from the clock keeps `seq` rising even if the changelog has been lost.
         table.checkpoint.sequence = max(table.checkpoint.sequence, time.time_ns() // 1000)
@@ -59,6 +62,11 @@ class Users(Processor):
         if not is_known and (home := self._topics.home(key)) != self.table.partition:
             self._forward(record, event, key, home)
             return
+        if isinstance(event, Erasure):
+            self.table.put(_erasure_key(key), b"%d" % (event.sent_at or record.timestamp))
+        elif event.sent_at and event.sent_at <= int(self.table.rows.get(_erasure_key(key), 0)):
+            return  # Its user's erasure overtook it while it was being forwarded.
+        self._changed_bytes += len(record.value or b"")  # The most that the state can gain from it.
         state = self._state(key)  # Outside the guard: damaged state is not the event's fault.
         try:
             self._apply(key, state, event, now)
@@ -128,6 +136,7 @@ class Users(Processor):
         A crash can send it twice, so it gets an id by which the second copy is known.
         """
         origin = f"{self.table.checkpoint.input_topic_id}:{record.partition}:{record.offset}"
+        event.sent_at = record.timestamp
         if isinstance(event, Feedback):
             event.event_id = event.event_id or origin
         elif isinstance(event, Request):
@@ -144,6 +153,10 @@ class Users(Processor):
         log.warning(
             "refused a record: %s", letter.reason, extra={**where, "request_id": request_id}
         )
+
+
+def _erasure_key(user_key: bytes) -> bytes:
+    return _ERASED + sha256(user_key).digest()
 
 
 def _validated(record: Record) -> Event:

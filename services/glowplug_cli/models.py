@@ -72,11 +72,13 @@ def lift() -> None:
 
 def _change(command: "Command", activity: str) -> None:
     from glowplug.settings import Settings
+    from glowplug.streaming.control import Retrain
     from glowplug_cli.client.session import connect
     from glowplug_cli.terminal import progress_bars
 
     with connect(Settings()) as session, progress_bars() as bars:
         bars.add_task(activity, total=None)
-        session.await_workers(bars)
+        if isinstance(command, Retrain):
+            session.await_workers(bars)
         outcome = session.change_model(command)
     print(outcome)

@@ -22,7 +22,6 @@ ARCHIVE_VERSION = 1
 _FOLDER = "archive"
 _VERSION_KEY = "glowplug.archive.version"
 _ROW_SCHEMA = pl.Schema([*FACT_SCHEMA.items(), ("seq", pl.Int64()), ("kind", pl.UInt8())])
-_ID_COLUMNS = ("user_id", "item_id")
 
 
 class _Kind(IntEnum):
@@ -78,22 +77,29 @@ class Archive:
 
     def facts(self) -> pl.DataFrame:
         """One row of `FACT_SCHEMA` for each user and item."""
-        rows = self._settled(self.segments()).filter(pl.col("kind") == _Kind.FACT)
+        rows = self._settled([self._read(name) for name in self.segments()]).filter(
+            pl.col("kind") == _Kind.FACT
+        )
         return rows.select(FACT_SCHEMA.names()).cast(FACT_SCHEMA)
 
     def merge(self) -> None:
         """Replaces the files by one, without the rows that were outweighed or erased."""
-        names = self._store.names(_FOLDER)
-        self.append(self._settled([name for name in names if name.endswith(".parquet")]))
+        names, frames, damage = self._store.names(_FOLDER), [], []
+        for name in [name for name in names if name.endswith(".parquet")]:
+            try:
+                frames.append(self._read(name))
+            except FormatError as error:  # It must not keep erased rows alive in the others.
+                names.remove(name)
+                damage.append(error)
+        self.append(self._settled(frames))
         for name in names:
             self._store.delete(name)
+        if damage:
+            raise damage[0]
 
-    def _settled(self, names: list[str]) -> pl.DataFrame:
-        # Ids as categories take a quarter of the memory, and sort and compare as integers.
-        compact = pl.col(_ID_COLUMNS).cast(pl.Categorical)
-        frames = [_ROW_SCHEMA.to_frame(), *map(self._read, names)]
-        rows = pl.concat([frame.with_columns(compact) for frame in frames])
-        del frames
+    def _settled(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
+        rows = pl.concat([_compact(_ROW_SCHEMA.to_frame()), *frames])
+        frames.clear()
         is_erasure = pl.col("kind") == _Kind.ERASURE
         erasures = rows.filter(is_erasure).sort("seq").unique("user_id", keep="last")
         rows = _without_erased(rows.filter(~is_erasure), erasures)
@@ -104,9 +110,14 @@ class Archive:
         try:
             version = pl.read_parquet_metadata(io.BytesIO(data)).get(_VERSION_KEY)
             require_version(name, int(version) if version else None, ARCHIVE_VERSION)
-            return pl.read_parquet(data)
+            return _compact(pl.read_parquet(data))
         except (pl.exceptions.PolarsError, OSError) as error:
-            raise FormatError(f"{name} is damaged: {error}") from None
+            raise FormatError(f"{name} is damaged ({error}); restore or delete it") from None
+
+
+def _compact(rows: pl.DataFrame) -> pl.DataFrame:
+    """Ids as categories take a quarter of the memory, and compare as integers."""
+    return rows.with_columns(pl.col("user_id", "item_id").cast(pl.Categorical))
 
 
 def _without_erased(rows: pl.DataFrame, erasures: pl.DataFrame) -> pl.DataFrame:

@@ -4,6 +4,7 @@ On arrays this small, each numpy call costs more than its arithmetic, and one lo
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -24,7 +25,10 @@ def compiled(function: Callable[Parameters, Result]) -> Callable[Parameters, Res
     def machine_code() -> Any:
         import numba
 
-        return numba.njit(cache=True, fastmath=_ARITHMETIC, error_model="numpy")(function)
+        dispatcher = numba.njit(fastmath=_ARITHMETIC, error_model="numpy")(function)
+        with suppress(RuntimeError):  # Nowhere is writable, so each process compiles for itself.
+            dispatcher.enable_caching()
+        return dispatcher
 
     @wraps(function)
     def call(*arguments: Any) -> Any:

@@ -13,6 +13,7 @@ from glowplug.fields import Categories, Id, Ids, Name, Timestamp, epoch_seconds
 from glowplug.reactions import FeedbackType, Scale
 
 Version = Literal[1]
+SentAt = Annotated[int | None, Meta(description="On a forwarded record, its first timestamp.")]
 Partition = Annotated[int, Meta(ge=0, lt=limits.REPLY_PARTITIONS)]
 
 
@@ -79,6 +80,7 @@ class Request(RequestBody, kw_only=True, tag="request", tag_field="kind"):
     """Asks for a user's next items. Past `deadline` (epoch seconds) it changes nothing."""
 
     v: Version = 1
+    sent_at: SentAt = None
     deadline: float | None = None
     reply_partition: Partition | None = None
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] | None = None
@@ -88,11 +90,13 @@ class Feedback(FeedbackBody, kw_only=True, tag="feedback", tag_field="kind"):
     """What a user did with an item. `scale` overrides the deployment's rating scale."""
 
     v: Version = 1
+    sent_at: SentAt = None
     scale: Scale | None = None
 
 
 class _Command(_AboutUser, kw_only=True, tag_field="kind"):
     v: Version = 1
+    sent_at: SentAt = None
 
 
 class Retraction(_Command, kw_only=True, tag="retraction"):

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from zipfile import BadZipFile, ZipFile
 
 import msgspec
+import numpy as np
 
 from glowplug.answers import Profile, Recommendation, SimilarItems
 from glowplug.data.dataset import Dataset
@@ -26,11 +27,24 @@ from glowplug.step import World, step
 
 FILE_VERSION = 1
 
+Checked = TypeVar("Checked")
+
 
 class _Saved(msgspec.Struct):
     rules: dict[str, Any]
     items: list[Item]
     states: dict[str, bytes]
+
+
+def _checked(value: object, expected: type[Checked]) -> Checked:
+    """Through JSON, so that whatever gets in can also be saved and loaded."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain), type=expected)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise ValueError(f"a {type(value).__name__} cannot be used here")
 
 
 class Recommender:
@@ -46,7 +60,7 @@ class Recommender:
         rules: Rules | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.world = World(Shelf(model, items), rules or Rules())
+        self.world = World(Shelf(model, _checked(list(items), list[Item])), rules or Rules())
         self._clock = clock
         self._states: dict[str, UserState] = {}
 
@@ -72,7 +86,7 @@ class Recommender:
 
     def recommend(self, user_id: str | int, k: int = 10, **options: Any) -> Recommendation:
         """`options` are the other fields of an HTTP request, such as `exclude` or `policy`."""
-        request = msgspec.convert({"user_id": user_id, "k": k, **options}, Request)
+        request = _checked({"user_id": user_id, "k": k, **options}, Request)
         recommendation: Recommendation = self.apply(request)[-1]
         return recommendation
 
@@ -85,7 +99,7 @@ class Recommender:
         **options: Any,
     ) -> None:
         fields = {"user_id": user_id, "item_id": item_id, "type": type, "value": value, **options}
-        self.apply(msgspec.convert(fields, Feedback))
+        self.apply(_checked(fields, Feedback))
 
     def similar(self, item_id: str | int, k: int = 10, metric: Metric = "cosine") -> SimilarItems:
         return similar_items(self.world.shelf, str(item_id), k, metric)
@@ -100,7 +114,9 @@ class Recommender:
 
     def put_items(self, items: Collection[Item]) -> None:
         """Adds or changes items, or deletes those marked `deleted`."""
-        self.world = self.world._replace(shelf=self.world.shelf.updated(items))
+        self.world = self.world._replace(
+            shelf=self.world.shelf.updated(_checked(list(items), list[Item]))
+        )
 
     def apply(self, event: Event) -> list[Any]:
         """Runs one event through the step, and returns the step's outputs."""

@@ -66,6 +66,7 @@ class Slate(msgspec.Struct, array_like=True, frozen=True, gc=False):
     first_turn: int
     # Packed, because few are ever read again; empty if the request had no id to repeat it by.
     picks: bytes
+    overwritten: dict[str, Fact]  # Clicks and skips that it showed again, for a retraction.
 
 
 class UserState(msgspec.Struct, array_like=True, gc=False):

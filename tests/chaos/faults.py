@@ -258,8 +258,8 @@ QUICK = (kill_worker, stall_broker, kill_evaluator, kill_request_service)
 ON_A_CLUSTER = (restart_broker, restart_broker, stall_broker, kill_worker)
 # The quick ones come round more often, so that more of their timings are tried.
 ALL = (
-    *(kill_worker, kill_evaluator, freeze_worker_briefly, stall_broker) * 3,
-    *(kill_request_service, kill_model_refresh, kill_during_recovery, restart_broker) * 2,
+    *(kill_worker, kill_evaluator, freeze_worker_briefly, stall_broker) * 6,
+    *(kill_request_service, kill_model_refresh, kill_during_recovery, restart_broker) * 3,
     *(scale_workers_to_three_and_back, freeze_worker_then_compact_and_restart) * 2,
     kill_while_publishing,
     reject_changelog_writes,

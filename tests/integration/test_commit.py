@@ -11,8 +11,9 @@ from glowplug.streaming import clients, runtime
 from glowplug.streaming.lease import Lease, LeaseLostError
 from glowplug.streaming.log_reading import read_all, read_latest
 from glowplug.streaming.processor import Processor
-from glowplug.streaming.progress import LOST
+from glowplug.streaming.progress import LOST, lag
 from glowplug.streaming.runtime import Runtime
+from glowplug.streaming.table import Table
 from glowplug.streaming.topics import TopicsChangedError, accept_topics, create_topics
 from tests.support.deployment import eventually, patient_settings
 
@@ -156,6 +157,41 @@ def test_the_checkpoint_decides_where_reading_resumes_whatever_the_group_says(be
         consumer.commit()
     bench.run_until(lambda: bench.row().endswith("d"))
     assert bench.row() == "abcd"
+
+
+def test_new_records_at_the_offsets_of_lost_ones_are_applied(bench):
+    """As after a power cut in which the input lost its end and the changelog did not."""
+
+    async def move_checkpoint_ahead():
+        changelog, events = bench.topics.user_state, bench.topics.layout.shapes[bench.topics.events]
+        lease = Lease(bench.settings, changelog, 0)
+        table = await Table.recover(bench.settings, lease, changelog, 0, events.topic_id)
+        table.checkpoint.next_offset += 3
+        await table.save()
+        await lease.release()
+
+    bench.send("ab")
+    bench.run_until(lambda: bench.row() == "ab")
+    asyncio.run(move_checkpoint_ahead())
+    bench.send("cdefg")
+    bench.run_until(lambda: bench.row().endswith("g"))
+    assert bench.row() == "abcdefg"
+
+
+def test_losing_the_private_topics_is_reported_and_repeats_no_output(bench):
+    topics = bench.topics
+    bench.send("ab")
+    bench.run_until(lambda: not lag(bench.settings, topics.worker_group, topics.events))
+    sent = bench.outputs()
+    with clients.admin(bench.settings) as admin:
+        admin.delete_topics([topics.control, topics.user_state])
+    eventually_refused(bench, "has been lost")
+    accept_topics(bench.settings.model_copy(update={"partitions": 5}))
+    bench.topics = create_topics(bench.settings)
+    assert bench.topics.layout.homes == 2
+    bench.send("c")
+    bench.run_until(lambda: bench.outputs().endswith("c"))
+    assert (bench.row(), bench.outputs()) == ("c", sent + "c")
 
 
 def test_rebalances_under_load_lose_and_repeat_nothing(bench):

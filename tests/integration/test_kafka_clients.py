@@ -2,12 +2,16 @@
 
 import json
 import re
+import secrets
+import signal
+import time
 
 import confluent_kafka
 import pytest
 from kafka import KafkaProducer
 
 from glowplug import limits
+from glowplug.streaming.progress import lag
 from tests.support.deployment import eventually, new_user
 
 
@@ -51,6 +55,47 @@ def test_an_aborted_transaction_is_never_applied(running):
         end()
     facts = eventually(lambda: running.profile(user_id)["facts"])
     assert [fact["item_id"] for fact in facts] == ["b"]
+    topics = running.topics
+    eventually(lambda: lag(running.settings, topics.worker_group, topics.events) == 0)
+
+
+def test_an_erasure_is_not_undone_by_a_stray_that_it_overtook(running):
+    user_id = new_user()
+    running.http.delete(f"/v1/users/{user_id}")
+    producer = KafkaProducer(bootstrap_servers=running.settings.kafka)
+    away = 1 - running.topics.home(user_id.encode())
+    for item_id, age in [("earlier", 60), ("later", -1)]:
+        sent = {"partition": away, "timestamp_ms": int((time.time() - age) * 1000)}
+        producer.send(running.topics.events, feedback(user_id, item_id), **sent).get()
+    producer.close()
+    facts = eventually(lambda: running.profile(user_id)["facts"])
+    assert [fact["item_id"] for fact in facts] == ["later"]
+
+
+def test_a_backlog_of_the_largest_requests_does_not_overflow_a_commit(running):
+    producer = KafkaProducer(
+        bootstrap_servers=running.settings.kafka,
+        compression_type="gzip",
+        batch_size=2**20,
+        linger_ms=500,
+    )
+    favourites = [secrets.token_hex(128) for _ in range(limits.CATEGORIES)]
+    users = [f"large-{number}" for number in range(1500)]
+    worker = running.services["bandit-worker"]
+    pid = worker.pid
+    worker.send_signal(signal.SIGSTOP)
+    for user_id in users:
+        request = {
+            "kind": "request",
+            "user_id": user_id,
+            "k": 1,
+            "favourite_categories": favourites,
+        }
+        producer.send(running.topics.events, json.dumps(request).encode(), user_id.encode())
+    producer.close()
+    worker.send_signal(signal.SIGCONT)
+    assert running.profile(users[-1])["turns"] == 1
+    assert worker.pid == pid
 
 
 def test_bad_records_become_dead_letters_and_the_stream_goes_on(running):

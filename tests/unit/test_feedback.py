@@ -2,9 +2,10 @@
 
 import math
 
+import numpy as np
 import pytest
 
-from glowplug import Recommender, Scale, limits
+from glowplug import Item, Recommender, Scale, limits
 from glowplug.errors import FormatError
 from glowplug.events import Feedback, Import, ImportRow, Replay, Request, Tick
 from glowplug.outcomes import Ignored, Showing
@@ -83,8 +84,21 @@ def test_a_fast_clock_does_not_block_later_ratings(recommender, clock):
     assert facts(recommender)["jazz-0"].value == 5
 
 
+def test_the_later_of_two_fast_stamps_stands(recommender, clock):
+    recommender.feedback("ada", "jazz-0", "rating", 2, timestamp=clock.now + 20)
+    recommender.feedback("ada", "jazz-0", "rating", 5, timestamp=clock.now + 10)
+    assert facts(recommender)["jazz-0"].value == 2
+
+
+def test_what_could_not_be_saved_is_refused_at_once(recommender):
+    with pytest.raises(ValueError, match="title"):
+        recommender.put_items([Item(item_id="x", title="y" * 1001)])
+    with pytest.raises(ValueError, match="surrogate"):
+        recommender.feedback("ada", "\ud800", "like")
+
+
 def test_an_integer_id_is_its_decimal_string(recommender):
-    recommender.feedback(7, 7, "like")
+    recommender.feedback(7, np.int64(7), "like")
     recommender.feedback("7", "007", "like")
     assert facts(recommender, "7").keys() == {"7", "007"}
 

@@ -111,6 +111,27 @@ def test_a_retracted_list_teaches_nothing_even_after_a_later_one(recommender):
     assert recommender.apply(Retraction(user_id="ada", request_id="lost")) == []
 
 
+def test_a_retracted_list_does_not_rest_what_it_showed_again(recommender_with, tastes, clock):
+    recommender = recommender_with(tastes.items[:1], rest_seconds=100)
+    recommender.feedback("ada", "jazz-0", "click")
+    before = recommender.profile("ada").facts
+    clock.now += 101
+    assert recommender.recommend("ada", request_id="lost").items
+    recommender.apply(Retraction(user_id="ada", request_id="lost"))
+    assert recommender.profile("ada").facts == before
+
+
+def test_a_large_new_catalogues_tail_is_reached_by_favourites_and_by_chance():
+    items = [Item(item_id=f"a{n:05}", categories=("rock",)) for n in range(2 * HEAD)]
+    items += [Item(item_id=f"z{n}", categories=("jazz",)) for n in range(20)]
+    recommender = Recommender(Model.empty(), items)
+    assert all(
+        i[0] == "z" for i in ids(recommender.recommend("ada", favourite_categories=["jazz"]))
+    )
+    served = {item for user in range(20) for item in ids(recommender.recommend(user, 50))}
+    assert max(served) > items[HEAD].item_id
+
+
 def test_retracting_an_earlier_attempt_spares_the_retry_that_was_delivered(recommender, clock):
     for seconds in (1, 2):
         recommender.apply(Request(user_id="ada", k=3, request_id="r", deadline=clock.now + seconds))

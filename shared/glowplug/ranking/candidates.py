@@ -5,10 +5,11 @@ import numpy as np
 from glowplug.arrays import Bools, Ints
 from glowplug.events import RequestBody
 from glowplug.models.model import HEAD
-from glowplug.policies.base import Candidates
-from glowplug.ranking.shelf import NO_ROWS, Shelf
+from glowplug.policies.base import Candidates, History
+from glowplug.ranking.shelf import Shelf
 
 _LIKES_WITH_NEIGHBOURS = 8
+_FROM_THE_TAIL = 256
 
 
 def eligible_rows(shelf: Shelf, request: RequestBody) -> Bools:
@@ -24,25 +25,22 @@ def eligible_rows(shelf: Shelf, request: RequestBody) -> Bools:
 
 
 def shortlist(
-    shelf: Shelf, request: RequestBody, eligible: Bools, liked: Ints, prunes: bool
-) -> tuple[Candidates, Bools]:
-    """The rows to score, and which of them are eligible.
+    shelf: Shelf, eligible: Bools, liked: Ints, history: History, seed: int
+) -> Candidates:
+    """Cuts a large catalogue down, so that a decision costs the same whatever its size.
 
-    A large catalogue is cut to its most popular items and the neighbours of the latest likes, so
-    that a decision costs the same whatever the catalogue's size.
+    What stays is the most popular items, and from the tail those that this user has a lead to.
     """
-    if request.candidates is not None:
-        candidates = Candidates(0, np.flatnonzero(eligible))
-    elif len(eligible) <= HEAD or not prunes:
-        return Candidates(len(eligible), NO_ROWS), eligible
-    else:
-        near = shelf.model.neighbours.take(liked[-_LIKES_WITH_NEIGHBOURS:], axis=0)
-        if np.count_nonzero(eligible[:HEAD]) >= HEAD // 2:
-            beyond = dict.fromkeys(near[near >= HEAD].tolist())
-            candidates = Candidates(HEAD, np.fromiter(beyond, np.intp, len(beyond)))
-        else:
-            candidates = Candidates(0, np.union1d(np.flatnonzero(eligible)[:HEAD], near))
-    return candidates, candidates.take(eligible)
+    leads = [shelf.model.neighbours.take(liked[-_LIKES_WITH_NEIGHBOURS:], axis=0).ravel()]
+    leads += [shelf.rows_in([name])[:_FROM_THE_TAIL] for name in history.favourites]
+    if not shelf.model.popularity[HEAD - 1]:  # The head's end is no better known than the tail.
+        start = hash((seed, HEAD)) % (len(eligible) - HEAD)
+        leads.append(HEAD + np.arange(start, start + _FROM_THE_TAIL) % (len(eligible) - HEAD))
+    led_to = np.concatenate(leads) if len(leads) > 1 else leads[0]
+    if np.count_nonzero(eligible[:HEAD]) < HEAD // 2:
+        return Candidates(0, np.union1d(np.flatnonzero(eligible)[:HEAD], led_to))
+    beyond = dict.fromkeys(led_to[led_to >= HEAD].tolist())
+    return Candidates(HEAD, np.fromiter(beyond, np.intp, len(beyond)))
 
 
 def _mask(rows: Ints, size: int) -> Bools:

@@ -6,12 +6,13 @@ import msgspec
 import numpy as np
 
 from glowplug.events import Request
-from glowplug.policies.base import NO_ARM, Question
+from glowplug.models.model import HEAD
+from glowplug.policies.base import NO_ARM, Candidates, Question
 from glowplug.ranking import exploration, reasons
 from glowplug.ranking.candidates import eligible_rows, shortlist
 from glowplug.ranking.recall import recall
 from glowplug.ranking.rerank import rerank
-from glowplug.ranking.shelf import Shelf
+from glowplug.ranking.shelf import NO_ROWS, Shelf
 from glowplug.ranking.top import top
 from glowplug.rules import Rules
 from glowplug.state import UserState
@@ -31,15 +32,23 @@ def rank(
 ) -> Picks:
     """Exactly `k` items whenever `k` are eligible, best first."""
     policy = shelf.policy(policy_name)
+    user_seed = crc32(request.user_id.encode()) if request.seed is None else request.seed
+    seed = user_seed << 32 | state.turns
+
     eligible = eligible_rows(shelf, request)
     history, liked = recall(shelf, state, request, policy_name, now - rules.rest_seconds, eligible)
-    candidates, is_open = shortlist(shelf, request, eligible, liked, policy.prunes)
+    if request.candidates is not None:
+        candidates = Candidates(0, np.flatnonzero(eligible))
+    elif policy.prunes and len(eligible) > HEAD:
+        candidates = shortlist(shelf, eligible, liked, history, seed)
+    else:
+        candidates = Candidates(len(eligible), NO_ROWS)
+    is_open = candidates.take(eligible) if len(candidates.extra) else eligible[: candidates.head]
     k = min(request.k, int(np.count_nonzero(is_open)))
     if not k:
         return Picks([], [], [], bytearray())
 
-    user_seed = crc32(request.user_id.encode()) if request.seed is None else request.seed
-    question = Question(history, candidates, is_open, k, seed=user_seed << 32 | state.turns)
+    question = Question(history, candidates, is_open, k, seed)
     scores = policy.score(question)
 
     if rules.reranks:

@@ -29,6 +29,7 @@ class Shelf:
         self.servable = np.zeros(0, bool)  # (rows,)
         self.added_at = np.zeros(0)  # (rows,)
         self.category_rows: dict[str, Ints] = {}
+        self._policies: dict[str, Policy] = {}
         self._stock(items)
 
     def updated(self, changed: Collection[Item]) -> Self:
@@ -68,7 +69,7 @@ class Shelf:
         ]
         if unknown:
             self.model = self.model.with_items(sorted(unknown, key=lambda item: item.item_id))
-        self._policies: dict[str, Policy] = {}
+            self._policies = {}
 
         stocked = [item for item_id, item in latest.items() if item_id in self.model.row_of]
         rows = self.rows([item.item_id for item in stocked])
@@ -95,7 +96,7 @@ class Shelf:
         for category in left | joined.keys():
             before = self.category_rows.get(category, NO_ROWS)
             added = np.array(joined.get(category, ()), np.intp)
-            self.category_rows[category] = np.concatenate((before[~is_changed[before]], added))
+            self.category_rows[category] = np.union1d(before[~is_changed[before]], added)
 
 
 def policy_type(name: str) -> type[Policy]:

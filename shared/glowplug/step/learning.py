@@ -21,9 +21,9 @@ def take_feedback(state: UserState, feedback: Feedback, world: World, now: float
     state.feedback_count += 1
     if feedback.event_id is not None:
         state.remember(feedback.event_id)
-    # A clock that runs fast must not let one rating outlast the ones that follow it.
-    time = now if feedback.timestamp is None else min(feedback.timestamp, now)
     known = state.fact(feedback.item_id) or _NO_FACT
+    # What has no timestamp is the latest, even after a stamp from a clock that runs fast.
+    time = max(now, known.time) if feedback.timestamp is None else feedback.timestamp
     showing = _showing(state, known)
     stands = _outweighs(reaction, time, known)
     gain = 0.0

@@ -47,6 +47,7 @@ def answer(state: UserState, request: Request, world: World, now: float) -> Resu
         shelf.model_version,
         state.turns + 1,
         _pack_picks(picks) if request.request_id else b"",
+        _reactions_to(state, picks.item_ids) if request.request_id else {},
     )
     recommendation = _present(slate, picks, request.user_id, shelf)
     if request.preview:
@@ -82,8 +83,8 @@ def retract(state: UserState, retraction: Retraction, _world: World, now: float)
             continue
         if fact.reaction == Reaction.IGNORED:
             forgotten.add(item_id)
-        elif fact.time == slate.time:  # An older reaction, whose item this list showed again.
-            state.put(item_id, fact._replace(first_turn=0, arm=NO_ARM))
+        elif item_id in slate.overwritten and fact.time == slate.time and not fact.credit:
+            state.put(item_id, slate.overwritten[item_id])
         else:
             continue
         unseen[item_id] = position
@@ -99,6 +100,13 @@ def expire(state: UserState, tick: Tick, world: World, now: float) -> Result:
     outputs = _give_up_waiting(state, tick.user_id, now)
     state.slates = ()
     return state, outputs
+
+
+def _reactions_to(state: UserState, item_ids: list[str]) -> dict[str, Fact]:
+    known = {item_id: state.fact(item_id) for item_id in state.index.keys() & item_ids}
+    return {
+        i: fact for i, fact in sorted(known.items()) if fact and fact.reaction != Reaction.IGNORED
+    }
 
 
 def _repeat(state: UserState, slate: Slate, request: Request, shelf: Shelf) -> Result:

@@ -78,6 +78,9 @@ class BatchApp(faust.App):
             partition_assignment_strategy=[StickyPartitionAssignor],
             **clients.group_options(settings, group) | consumer_options,
         )
+        # These two belong to the consumer's thread, and start empty after each rebalance.
+        self.handed_over: dict[int, int] = {}  # The offset after the last record fetched.
+        self.committed: dict[int, int] = {}
         self.fetches = self.channel(maxsize=2)
         self._subscription = self.topic(topic)  # Faust holds its topics weakly.
         self.topics.add(self._subscription)
@@ -117,8 +120,32 @@ class BatchApp(faust.App):
             if rebalance == self.rebalancing_count:
                 consumer.seek(self.partition(partition), offset)
                 consumer.resume(self.partition(partition))
+                self.handed_over[partition] = offset
 
         await self.with_consumer(seek)
+
+    async def commit_progress(self, applied: dict[int, int]) -> dict[int, int]:
+        """Commits these offsets to the group, and returns each partition's lag behind them."""
+
+        async def commit(consumer: aiokafka.AIOKafkaConsumer) -> dict[int, int]:
+            reached, lags = {}, {}
+            for number in applied.keys() & self.handed_over.keys():
+                # With nothing in between, the consumer's position also passes transaction markers.
+                position = await consumer.position(self.partition(number))
+                is_level = applied[number] == self.handed_over.get(number)
+                reached[number] = position if is_level else applied[number]
+                end = consumer.highwater(self.partition(number)) or 0
+                lags[number] = max(end - reached[number], 0)
+            if news := dict(reached.items() - self.committed.items()):
+                await consumer.commit({self.partition(n): offset for n, offset in news.items()})
+                self.committed |= news
+            return lags
+
+        return await self.with_consumer(commit)
+
+    def on_rebalance_start(self) -> None:
+        self.handed_over, self.committed = {}, {}
+        super().on_rebalance_start()
 
 
 class _PausingListener(driver.ConsumerRebalanceListener):
@@ -165,6 +192,7 @@ class _BatchConsumer(driver.Consumer):
     async def _fetch(self, consumer: aiokafka.AIOKafkaConsumer) -> Fetched:
         fetched = await consumer.getmany(timeout_ms=10_000)
         by_number = {source.partition: records for source, records in fetched.items()}
+        self.app.handed_over |= {n: records[-1].offset + 1 for n, records in by_number.items()}
         return Fetched(self.app.rebalancing_count, by_number)
 
     def verify_event_path(self, now: float, tp: TP) -> None:

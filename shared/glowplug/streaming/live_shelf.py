@@ -95,11 +95,11 @@ class LiveShelf:
                 return
             try:
                 model = await asyncio.to_thread(self._store.read_model, info)
-            except (FormatError, OSError) as error:
+                await self._build(partial(self._reshelved, model, info.version))
+            except Exception as error:  # Whatever is wrong with a model, the last good one stays.
                 LOAD_FAILURES.inc()
                 log.error("cannot load a model: %s", error, extra={"model_version": info.version})
                 continue
-            await self._build(partial(self._reshelved, model, info.version))
             self._loaded = info
             MODEL_VERSION.set(info.version)
             MODEL_TRAINED.set(info.trained_at)

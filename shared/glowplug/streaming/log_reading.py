@@ -25,6 +25,7 @@ class Record(Protocol):
     topic: str
     partition: int
     offset: int
+    timestamp: int
     key: bytes | None
     value: bytes | None
 
@@ -76,6 +77,21 @@ class Reader:
         starts = await _patiently(self._consumer.beginning_offsets, self._sources)
         return int(next(at for source, at in starts.items() if source.partition == partition))
 
+    async def first_after(self, timestamp: int, below: int) -> int:
+        """The offset of the first record stamped later, or else `below`, or else the log's end."""
+        (source,) = self._sources
+        end = (await _patiently(self._consumer.end_offsets, self._sources))[source]
+        found = (await _patiently(self._consumer.offsets_for_times, {source: timestamp + 1}))[
+            source
+        ]
+        if found and found.offset < below:  # It may be in an aborted transaction, so look.
+            self._consumer.seek(source, found.offset)
+            async for records in self.to_end():
+                for record in records:
+                    if record.offset >= below or record.timestamp > timestamp:
+                        return min(record.offset, below)
+        return int(min(below, end))
+
     async def skip_to_end(self) -> None:
         await self._consumer.seek_to_end(*self._sources)
 
@@ -92,7 +108,7 @@ class Reader:
         return [record for records in fetched.values() for record in records]
 
 
-async def _patiently(ask: Callable[[list[Any]], Awaitable[Any]], sources: list[Any]) -> Any:
+async def _patiently(ask: Callable[[Any], Awaitable[Any]], sources: Any) -> Any:
     """Waits out a broker that is away, as fetching does."""
     while True:
         try:

@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import KafkaError
 from prometheus_client import Gauge
 
@@ -19,7 +18,7 @@ from glowplug.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.faust_app import Assignment, BatchApp, Fetched
 from glowplug.streaming.lease import Lease
-from glowplug.streaming.log_reading import Record
+from glowplug.streaming.log_reading import Record, reading
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.progress import LOST, report_gap
 from glowplug.streaming.sending import send_all
@@ -62,7 +61,6 @@ class Runtime:
         self._assigned: set[int] | None = None
         self._processors: dict[int, Processor] = {}
         self._busy = asyncio.Lock()
-        self._reported: dict[int, int] = {}
         LOST.labels(source)
 
     def is_ready(self) -> bool:
@@ -126,6 +124,9 @@ class Runtime:
             if record.offset >= checkpoint.next_offset:
                 processor.process(record, time.time())
                 checkpoint.next_offset = record.offset + 1
+                checkpoint.newest_timestamp = max(checkpoint.newest_timestamp, record.timestamp)
+            elif record.timestamp > checkpoint.newest_timestamp:
+                raise GlowplugError(f"{record.topic} has lost its end; restart to go on from there")
 
     async def _commit(self, processors: Iterable[Processor]) -> None:
         """Makes what has been processed take effect, in an order that a crash cannot break."""
@@ -171,6 +172,7 @@ class Runtime:
         lease = Lease(self._settings, self._changelog, partition)
         source_id = self._topics.layout.shapes[self._source].topic_id
         table = await Table.recover(self._settings, lease, self._changelog, partition, source_id)
+        await self._find_place(table)
         processor = self._new_processor(table)
         async with self._turn():
             self._processors[partition] = processor
@@ -179,10 +181,29 @@ class Runtime:
         details = {"partition": partition, "rows": len(table.rows), "seconds": seconds}
         log.info("took over a partition", extra=details)
 
+    async def _find_place(self, table: Table) -> None:
+        """The checkpoint says where to read on, unless Kafka has lost it or what it points to."""
+        checkpoint, partition = table.checkpoint, table.partition
+        if not checkpoint.next_offset:
+            source = self._app.partition(partition)
+            applied = await self._app.with_consumer(lambda consumer: consumer.committed(source))
+            if applied:  # Reading those records again would send their outputs twice.
+                checkpoint.next_offset = applied
+                checkpoint.newest_timestamp = time.time_ns() // 10**6
+                log.error("the changelog is lost, so rows start afresh", extra={"at": str(source)})
+            return
+        async with reading(
+            self._settings, self._source, [partition], fetch_max_wait_ms=50
+        ) as reader:
+            place = await reader.first_after(checkpoint.newest_timestamp, checkpoint.next_offset)
+        if place < checkpoint.next_offset:
+            details = {"partition": partition, "records": checkpoint.next_offset - place}
+            log.error("Kafka has lost records that were already applied", extra=details)
+            checkpoint.next_offset = place
+
     async def _give_up(self, partition: int) -> None:
         processor = self._processors.pop(partition)
         processor.close()
-        self._reported.pop(partition, None)
         with suppress(KeyError):
             LAG.remove(self._source, str(partition))
         await processor.table.lease.release()
@@ -195,23 +216,16 @@ class Runtime:
         report_gap(record, expected, starts[source])
 
     async def _report_progress(self) -> None:
-        """Exports the lag and commits the group's offsets. Only people and tools read those."""
-
-        async def report(consumer: AIOKafkaConsumer) -> None:
-            owned = {source.partition: source for source in consumer.assignment()}
-            for partition in owned.keys() & applied.keys():
-                end = consumer.highwater(owned[partition]) or 0
-                LAG.labels(self._source, str(partition)).set(max(end - applied[partition], 0))
-            if news := {n: at for n, at in applied.items() - self._reported.items() if n in owned}:
-                await consumer.commit({owned[n]: offset for n, offset in news.items()})
-                self._reported |= news
+        """Exports the lag and commits the group's offsets, which people and tools read."""
 
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             async with self._turn():
                 applied = {n: p.table.checkpoint.next_offset for n, p in self._processors.items()}
             with suppress(KafkaError):
-                await self._app.with_consumer(report)
+                for partition, lag in (await self._app.commit_progress(applied)).items():
+                    if partition in self._processors:
+                        LAG.labels(self._source, str(partition)).set(lag)
 
     async def _await_failure(self) -> None:
         await self._app.wait_until_stopped()

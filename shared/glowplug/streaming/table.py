@@ -19,6 +19,7 @@ class Checkpoint(msgspec.Struct, array_like=True):
 
     input_topic_id: str
     next_offset: int  # The first input record that the table does not reflect.
+    newest_timestamp: int  # Of any input record so far, to tell if the input has been replaced.
     sequence: int
     outbox: list[Outgoing]  # What the commit still has to send.
 
@@ -65,7 +66,7 @@ class Table:
                     elif record.key:
                         rows.pop(record.key, None)
         saved = rows.pop(_CHECKPOINT_KEY, None)
-        checkpoint = Checkpoint.unpack(saved) if saved else Checkpoint(input_topic_id, 0, 0, [])
+        checkpoint = Checkpoint.unpack(saved) if saved else Checkpoint(input_topic_id, 0, 0, 0, [])
         if checkpoint.input_topic_id != input_topic_id:  # Recreated, and accepted as such.
             checkpoint.input_topic_id, checkpoint.next_offset = input_topic_id, 0
         return cls(partition, lease, rows, checkpoint)

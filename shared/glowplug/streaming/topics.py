@@ -17,6 +17,7 @@ from glowplug.errors import GlowplugError
 from glowplug.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.log_reading import read_latest
+from glowplug.streaming.progress import end_offsets
 
 log = logging.getLogger(__name__)
 
@@ -84,11 +85,11 @@ class _Plan:
 def create_topics(settings: Settings) -> Topics:
     """Creates a new deployment's topics, or checks those of an existing one."""
     with clients.admin(settings) as admin:
+        was_used = _has_outcomes(settings, admin)  # First, as another service may be starting too.
         layout = _recorded_layout(settings, admin)
-        if layout is None:
-            shapes = _create_missing(settings, admin, settings.partitions)
-            homes = shapes[Names(settings.topic_prefix).events].partitions
-            layout = _record_layout(settings, admin, homes)
+        if layout is None and was_used:
+            raise _changed(Names(settings.topic_prefix).control, "has been lost")
+        layout = layout or _adopt(settings, admin, None)
         _check(admin, layout)
     return Topics(settings.topic_prefix, layout)
 
@@ -109,10 +110,7 @@ def open_topics(settings: Settings) -> Topics:
 def accept_topics(settings: Settings) -> None:
     """Takes the topics as they now are. Users keep their home partitions, so none is split."""
     with clients.admin(settings) as admin:
-        layout = _recorded_layout(settings, admin)
-        homes = layout.homes if layout else settings.partitions
-        _create_missing(settings, admin, homes)
-        _record_layout(settings, admin, homes)
+        _adopt(settings, admin, _recorded_layout(settings, admin))
 
 
 async def watch_topics(settings: Settings, topics: Topics) -> None:
@@ -158,12 +156,24 @@ def _plans(settings: Settings, homes: int) -> dict[str, _Plan]:
     }
 
 
-def _create_missing(settings: Settings, admin: KafkaAdminClient, homes: int) -> dict[str, Shape]:
+def _adopt(settings: Settings, admin: KafkaAdminClient, recorded: Layout | None) -> Layout:
+    """With no record of the homes, the topics that exist tell them, before the setting does."""
     names = Names(settings.topic_prefix)
-    existing = _shapes(admin, list(_plans(settings, homes)))
-    if names.events in existing and names.user_state not in existing:
-        homes = existing[names.events].partitions
+    existing = _shapes(admin, [names.events, names.outcomes, names.user_state])
+    counts = (shape.partitions for shape in existing.values())
+    homes = recorded.homes if recorded else min(counts, default=settings.partitions)
+    _create_missing(settings, admin, homes)
+    return _record_layout(settings, admin, homes)
+
+
+def _has_outcomes(settings: Settings, admin: KafkaAdminClient) -> bool:
+    outcomes = Names(settings.topic_prefix).outcomes
+    return bool(_shapes(admin, [outcomes])) and any(end_offsets(admin, outcomes).values())
+
+
+def _create_missing(settings: Settings, admin: KafkaAdminClient, homes: int) -> None:
     plans = _plans(settings, homes)
+    existing = _shapes(admin, list(plans))
     replicas = settings.replication or min(3, len(admin.describe_cluster()["brokers"]))
     in_sync = 2 if replicas >= 3 else 1
     common = {"max.message.bytes": clients.MAX_BATCH_BYTES, "min.insync.replicas": in_sync}
@@ -183,7 +193,6 @@ def _create_missing(settings: Settings, admin: KafkaAdminClient, homes: int) -> 
         # A leader is named before it has opened its log, and answers this only once it has.
         lasts = [TopicPartition(name, plans[name].partitions - 1) for name in missing]
         admin.list_partition_offsets(dict.fromkeys(lasts, -1), timeout_ms=_CREATION_MS)
-    return _shapes(admin, list(plans))
 
 
 def _record_layout(settings: Settings, admin: KafkaAdminClient, homes: int) -> Layout:
@@ -233,6 +242,10 @@ def _check(admin: KafkaAdminClient, layout: Layout) -> None:
             change = f"has {found[name].partitions} partitions, not {shape.partitions}"
         else:
             continue
-        raise TopicsChangedError(
-            f"the topic {name} {change}; restore it, or run `glowplug accept-topics` to go on"
-        )
+        raise _changed(name, change)
+
+
+def _changed(name: str, change: str) -> TopicsChangedError:
+    return TopicsChangedError(
+        f"the topic {name} {change}; restore it, or run `glowplug accept-topics` to go on"
+    )
