@@ -15,6 +15,7 @@ MEANS = "ratings.means"  # (items, 1)
 FACTORS = "ratings.factors"  # (items, 1 + rank); the first column is 1, for the user's bias
 
 _RANK = 12
+WIDTH = 1 + _RANK
 _SWEEPS = 6
 _PRIOR_RATINGS = 8.0
 # Factors are fitted to deviations of variance 1, so that these suit any scale.
@@ -41,10 +42,10 @@ def fit(training: Training) -> Part:
     data, means = rated(training.data), training.part(fit_means).tables[MEANS]
     deviations = _deviations(data, means)
     by_user = data.matrix(deviations)
-    factors = training.rng().normal(0, 0.1, (len(means), 1 + _RANK)).astype(np.float32)
+    factors = training.rng().normal(0, 0.1, (len(means), WIDTH)).astype(np.float32)
     factors[:, 0] = 1
     for _ in range(_SWEEPS):
-        users = stacked((_fold_in(factors, *row) for row in entries(by_user)), 1 + _RANK)
+        users = stacked((fold_in(factors, *row) for row in entries(by_user)), WIDTH)
         by_item = data.matrix(deviations - users[data.users, 0]).T.tocsr()
         tastes = users[:, 1:].copy()
         solved = (ridge(tastes.take(who, axis=0), y, _PENALTY) for who, y in entries(by_item))
@@ -57,10 +58,10 @@ def user_vectors(training: Training) -> Floats:
     data, means = rated(training.data), training.part(fit_means).tables[MEANS]
     factors = training.part(fit).tables[FACTORS]
     by_user = data.matrix(data.rewards - means[data.rows, 0])
-    return stacked((_fold_in(factors, *row) for row in entries(by_user)), 1 + _RANK)
+    return stacked((fold_in(factors, *row) for row in entries(by_user)), WIDTH)
 
 
-def _fold_in(factors: Floats, rows: Ints, deviations: Floats) -> Floats:
+def fold_in(factors: Floats, rows: Ints, deviations: Floats) -> Floats:
     return ridge(factors.take(rows, axis=0), deviations, _USER_PENALTY)
 
 

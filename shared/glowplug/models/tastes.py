@@ -94,10 +94,11 @@ def _part(loadings: Floats, reader: Reader, doubt: Floats) -> Part:
 
 
 def _noise(loadings: Floats) -> Floats:
-    """(2,) each channel's variance. It follows the items that get shown, so sparse data has less."""
+    """(2,) each channel's variance. It follows the top items, so sparse data has less."""
     rates = np.sort(loadings[:, :, -1].clip(0, 0.5), axis=0)[-_SHOWN_ITEMS:]
     variance = (rates * (1 - rates)).sum(axis=0) / max(len(rates), 1)
-    return np.maximum(_NOISE_SHARE * variance, _LEAST_NOISE, dtype=np.float32)
+    noise: Floats = np.maximum(_NOISE_SHARE * variance, _LEAST_NOISE, dtype=np.float32)
+    return noise
 
 
 def _doubt(likes: Floats, judges: Floats) -> Floats:

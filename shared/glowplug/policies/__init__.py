@@ -1,6 +1,15 @@
 """Every policy, by the name that requests and settings use."""
 
-from glowplug.policies import baselines, clusters, content, default, embedding, meta, wals
+from glowplug.policies import (
+    baselines,
+    clusters,
+    content,
+    default,
+    embedding,
+    factorisation,
+    meta,
+    wals,
+)
 from glowplug.policies.base import Policy
 
 POLICIES: dict[str, type[Policy]] = {
@@ -15,6 +24,7 @@ POLICIES: dict[str, type[Policy]] = {
     "meta": meta.Meta,
     "network": embedding.Network,
     "embedding": embedding.Embedding,
+    "factorisation": factorisation.Factorisation,
     "wals": wals.Wals,
     "content": content.Content,
 }
