@@ -26,9 +26,16 @@ from glowplug.evaluation.results import Results, score
 from glowplug.evaluation.simulated import Response
 from glowplug.evaluation.split import Split, split
 from glowplug.evaluation.tables import TextTable, rmse_table, spell_interval
+from glowplug.rules import Rules
 
 DATA_SETS = {"ml-100k": 100, "ml-1m": 40, "ml-latest-small": 40}  # With the turns to play.
 UNSEEDED = ("popular", "most-liked", "mean")
+RULES: list[tuple[str, Any]] = [
+    ("diversity", 0),
+    *((name, x) for name in ("diversity", "freshness", "dislike_penalty") for x in (0.2, 0.5)),
+    ("category_share", 0.5),
+    ("category_share", 0.3),
+]
 PEER_PLAN = Plan(turns=20)
 VALIDATION_USERS = 250
 PAGE = Path(__file__).parent.parent / "docs" / "evaluation.md"
@@ -111,12 +118,13 @@ def _peer_run(kept: Path, name: str, users: Split) -> Any:
 
 
 def bandits(setup: Setup) -> Iterator[TextTable]:
-    policies = ["popular", "mean", "epsilon-greedy", "ucb1", "thompson", "embedding", "default"]
+    policies = ["popular", "mean", "epsilon-greedy", "ucb1", "thompson", "embedding"]
+    policies += ["factorisation", "default"]
     users, turns = setup.split("ml-100k"), [5, 10, 15, 40, 100]
     for plan in (Plan(protocol="catalogue"), Plan(protocol="rated")):
         results = _over_seeds(users, policies, plan, setup.seeds)
         rows = [_row(results, policy, "ndcg", turns) for policy in policies]
-        pairs = (("thompson", "epsilon-greedy"), ("thompson", "ucb1"), ("default", "mean"))
+        pairs = (("thompson", "epsilon-greedy"), ("thompson", "ucb1"), ("factorisation", "mean"))
         rows += [_gain_row(results, *pair, "ndcg", turns) for pair in pairs]
         title = setup.title(f"NDCG on ml-100k, `{plan.protocol}` protocol", results)
         yield TextTable(title, _header(turns), rows)
@@ -164,6 +172,26 @@ def clicks(setup: Setup) -> Iterator[TextTable]:
         rows.append([name, f"{ours:.2f}", *(f"{x:.2f} ({ours / x - 1:+.0%})" for x in others)])
     header = ["data", "default", "most-liked", "default, ignoring non-clicks"]
     yield TextTable("Hits in five slates of 10, with the lead of `default`", header, rows)
+
+
+def rules(setup: Setup) -> Iterator[TextTable]:
+    users, plan, rows = setup.split("ml-100k"), Plan(turns=20, slate=10), []
+    world = trained_world(users, ["default"])
+    items = world.shelf.items
+    shown = {}
+    for name, value in RULES:
+        ruled = world._replace(rules=Rules(scale=world.rules.scale, **{name: value}))
+        shown[f"{name} {value:g}" if value else "none"] = {
+            u.user_id: play(StepVisit(ruled, "default", u.user_id), u, plan) for u in users.users
+        }
+    results = score(shown, users.users, users.training.items, plan.turns)
+    for rule, means in results.means.items():
+        year = fmean(items[i].year or 1990 for ids in shown[rule].values() for i in ids)
+        change = spell_interval(results.gain(rule, "hits", plan.turns, over="none"), 2)
+        hits, diversity = (means[metric][plan.turns] for metric in ("hits", "diversity"))
+        rows.append([rule, f"{hits:.2f}", change, f"{diversity:.2f}", f"{year:.1f}"])
+    header = ["rule", "hits", "change", "diversity", "mean year"]
+    yield TextTable("`default` on ml-100k, two slates of 10", header, rows)
 
 
 def curves(setup: Setup) -> Iterator[TextTable]:
@@ -220,7 +248,7 @@ def update_page(section: str, tables: str) -> None:
 
 
 SECTIONS: dict[str, Callable[[Setup], Iterator[TextTable]]] = {
-    section.__name__: section for section in (hits, peers, bandits, rmse, clicks, curves)
+    section.__name__: section for section in (hits, peers, bandits, rmse, clicks, rules, curves)
 }
 
 

@@ -17,7 +17,7 @@ from glowplug.data.dataset import Dataset
 from glowplug.data.loading import load
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.simulated import SimulatedUser
-from glowplug.evaluation.split import _simulated, split
+from glowplug.evaluation.split import simulated_users, split
 from glowplug.facts import FACT_SCHEMA, imported_facts
 from glowplug.models.training import train
 from glowplug.ranking.shelf import Shelf
@@ -48,7 +48,7 @@ def curve(dataset: Dataset, imported: int, seed: int) -> Iterator[tuple[int, flo
     training = halves.training
     arrivals = training.feedback.sort("time", maintain_order=True)["user_id"]
     user_ids = arrivals.unique(maintain_order=True).to_list()
-    users = _simulated(training)
+    users = simulated_users(training)
     live = [users[user_id] for user_id in user_ids[imported:]]
     log = imported_facts(training.feedback, training.scale)
     log = log.filter(pl.col("user_id").is_in(user_ids[:imported]))

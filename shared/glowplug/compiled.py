@@ -18,7 +18,8 @@ _ARITHMETIC = {"reassoc", "contract", "arcp", "nsz"}
 def compiled(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """`numba.njit`, put off until the first call, since importing numba takes half a second.
 
-    The machine code is cached on disk. Each new mix of array types is compiled afresh.
+    Each new mix of array types is compiled afresh. The machine code is cached on disk until the
+    function's own file changes, so touch that file after changing a constant that it imports.
     """
 
     @cache

@@ -53,13 +53,13 @@ def split(dataset: Dataset, strict: bool = False) -> Split:
         if first_arrival is None:
             raise GlowplugError("a strict split needs the time of every test user's feedback")
         training = training.filter(pl.col("time").fill_null(0) <= first_arrival)
-    users = _simulated(replace(dataset, feedback=dataset.feedback.filter(is_test)))
+    users = simulated_users(replace(dataset, feedback=dataset.feedback.filter(is_test)))
     return Split(
         replace(dataset, feedback=training), [users[user_id] for user_id in newcomers["user_id"]]
     )
 
 
-def _simulated(dataset: Dataset) -> dict[str, SimulatedUser]:
+def simulated_users(dataset: Dataset) -> dict[str, SimulatedUser]:
     """Of a user's rows for one item, the one that would stand in production is the response."""
     kinds = dataset.feedback.select("type", "value").unique()
     responses = [Response(*row) for row in kinds.rows()]

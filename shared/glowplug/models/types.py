@@ -10,7 +10,9 @@ from typing import Self
 import numpy as np
 
 from glowplug.arrays import Floats, Ints
+from glowplug.compiled import compiled
 from glowplug.models import tastes
+from glowplug.models.interactions import KIND, KINDS
 from glowplug.models.model import Model
 from glowplug.models.parts import Part, Training
 
@@ -27,7 +29,8 @@ _SPLITTING_RANK = 24
 _TEMPERING = 0.7
 _TOWARDS_EVERYONE = 0.1
 _LEAST_CHANCE = 0.025  # As a share of the most popular item's.
-_LEAST_ODDS = np.array(-40, np.float32)
+_NEGLIGIBLE_ODDS = 16  # In logs: below what a float32 sum would notice.
+_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,26 @@ class Types:
             return None
         return cls(*(model.constants[name] for name in (EVIDENCE, PRIOR, TASTES)))
 
-    def taste(self, cells: Ints) -> Floats:
-        """A multiple of the expected taste. A fact's cell is its row × KINDS + its kind."""
-        odds = self.evidence.take(cells, axis=0, mode="clip").sum(axis=0)
-        odds += self.prior
-        odds -= odds.item(odds.argmax())
-        # The floor keeps out subnormal numbers, which are very slow to multiply.
-        taste: Floats = np.exp(np.maximum(odds, _LEAST_ODDS, out=odds), out=odds).dot(self.tastes)
-        return taste
+    def blend_into(self, taste: Floats, rows: Ints, reactions: Ints) -> None:
+        """Moves a taste part of the way to that of the types, weighed by how well each fits."""
+        _blend(taste, rows, reactions, self.evidence, self.prior, self.tastes)
+
+
+@compiled
+def _blend(
+    taste: Floats, rows: Ints, reactions: Ints, evidence: Floats, prior: Floats, centres: Floats
+) -> None:
+    odds = prior.copy()
+    for fact, row in enumerate(rows):
+        cell = min(row * KINDS + KIND[reactions[fact]], len(evidence) - 1)
+        for group in range(len(odds)):
+            odds[group] += evidence[cell, group]
+    best = odds.max()
+    for group in range(len(odds)):
+        odds[group] = np.exp(odds[group] - best) if odds[group] > best - _NEGLIGIBLE_ODDS else 0
+    typical = np.dot(odds, centres)
+    for axis in range(len(taste)):
+        taste[axis] += _SHARE * (typical[axis] / typical[-1] - taste[axis])
 
 
 def fit(training: Training) -> Part:

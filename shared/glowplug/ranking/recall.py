@@ -6,12 +6,11 @@ from numpy.typing import NDArray
 from glowplug.arrays import Bools, Floats, Ints
 from glowplug.compiled import compiled
 from glowplug.events import RequestBody
+from glowplug.models.interactions import IS_POSITIVE
 from glowplug.policies.base import NO_ARM, History
 from glowplug.ranking.shelf import Shelf
-from glowplug.reactions import POSITIVE, VERDICT, Reaction
+from glowplug.reactions import VERDICT
 from glowplug.state import UserState
-
-_IS_POSITIVE = np.array([reaction in POSITIVE for reaction in Reaction])
 
 
 def recall(
@@ -47,7 +46,7 @@ def _recall(
         known[n], reactions[n], rewards[n] = row, fact["reaction"], fact["reward"]
         arms[n] = fact["arm"] if fact["policy"] == own_policy else NO_ARM
         n += 1
-        if _IS_POSITIVE[fact["reaction"]]:
+        if IS_POSITIVE[fact["reaction"]]:
             liked[likes] = row
             likes += 1
         if fact["reaction"] >= VERDICT or fact["time"] > resting_since:
