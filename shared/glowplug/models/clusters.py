@@ -13,6 +13,7 @@ from glowplug.models.parts import Part, Training
 STANDINGS = "clusters.standings"  # (items, clusters) in (0, 1]; 1 is a cluster's first choice
 
 _CLUSTERS = 4
+_OWN_TASTE = 0.35  # A bandit often pulls the wrong arm, so each leans only a little from the mean.
 _FEWEST_MEMBERS = 5  # Any smaller, and a cluster would give its members away.
 
 
@@ -21,7 +22,7 @@ def fit(training: Training) -> Part:
     # A user's bias moves all of their ratings together, which changes no ranking.
     factors = training.part(ratings.fit).tables[ratings.FACTORS][:, 1:]
     users = ratings.user_vectors(training)[:, 1:]
-    consensus = means + factors @ _centres(users, factors, training.seed).T
+    consensus = means + _OWN_TASTE * factors @ _centres(users, factors, training.seed).T
     ranks = (-consensus).argsort(axis=0, kind="stable").argsort(axis=0)
     standings = (1 / np.log2(2 + ranks)).astype(np.float32)
     cold = training.data.category_means(standings)
