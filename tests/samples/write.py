@@ -1,0 +1,81 @@
+"""Writes one sample of everything that Glowplug stores, in the current formats, to a new folder."""
+
+import sys
+from pathlib import Path
+
+from glowplug import Recommender, Scale, events, wire
+from glowplug.answers import Recommendation
+from glowplug.facts import imported_facts
+from glowplug.models.training import train
+from glowplug.registry import ModelInfo, Registry
+from glowplug.state import UserState
+from glowplug.step import step
+from glowplug.store import Store
+from glowplug.streaming.dead_letters import DeadLetter
+from glowplug.streaming.table import Checkpoint
+from glowplug.streaming.topics import Layout, Shape
+from glowplug_evaluator import rows
+from glowplug_evaluator.scorecard import Activity, Scorecard, Trial
+from glowplug_model_refresh.archive import Archive, Rows
+from glowplug_model_refresh.intake import Position
+from tests.support.tastes import taste_dataset
+
+NOW = 1_800_000_000.0
+STORY = [
+    events.Erasure(user_id="ada"),
+    events.Import(
+        user_id="ada", scale=Scale(1, 5), rows=[events.ImportRow("jazz-0", "rating", 4.5)]
+    ),
+    events.Request(user_id="ada", request_id="lost", candidates=["punk-0"]),
+    events.Retraction(user_id="ada", request_id="lost"),
+    events.Request(user_id="ada", candidates=["folk-0"], favourite_categories=("folk",)),
+    events.Request(user_id="ada", request_id="last", candidates=["soul-0", "soul-1"]),
+    events.Feedback(user_id="ada", item_id="soul-0", type="click", event_id="e1"),
+]
+
+
+def write(folder):
+    folder.mkdir()
+    tastes = taste_dataset(users=12, per_genre=3)
+    recommender = Recommender(
+        train(imported_facts(tastes.feedback, tastes.scale), tastes.items), tastes.items
+    )
+    recommender.feedback("ada", "jazz-0", "like", timestamp=NOW / 2)
+    recommender.save(folder / "recommender.zip")
+
+    state, outputs = step(UserState(), STORY, recommender.world, NOW)
+    answers = [output for output in outputs if isinstance(output, Recommendation)]
+    outcomes = [output for output in outputs if output not in answers]
+    archived = Rows()
+    for seq, outcome in enumerate(outcomes, start=1):
+        outcome.seq = seq
+        archived.add(outcome)
+    Archive(Store(str(folder))).append(archived.frame())
+
+    card = Scorecard("live", 3, 1, recent=[Activity(NOW, "default", 3, 1, 1.0)])
+    card.trials.append(Trial("experiment", "default", 1, 3, 1.0))
+    (folder / "state.bin").write_bytes(state.pack())
+    (folder / "scorecard.bin").write_bytes(rows.pack(card))
+    (folder / "checkpoint.bin").write_bytes(
+        Checkpoint("id", 7, 8, 9, [("t", 1, b"k", b"v")]).pack()
+    )
+
+    counts = {"facts": 1, "users": 1, "items": 1}
+    info = ModelInfo(version=1, file="f", sha256="s", trial_file=None, trained_at=NOW, **counts)
+    place = {"topic": "t", "partition": 0, "offset": 0}
+    records = {
+        "events": STORY,
+        "recommendations": answers,
+        "outcomes": outcomes,
+        "items": tastes.items[:1],
+        "models": [Registry(serving=1, models=(info,), scale=Scale(1, 5))],
+        "dead-letters": [DeadLetter(time=NOW, reason="why", key=None, value="{oops", **place)],
+        "layout": [Layout(homes=6, shapes={"t": Shape("id", 6)})],
+        "archive-position": [Position(outcomes_topic_id="id", offsets={0: 7})],
+    }
+    for name, lines in records.items():
+        (folder / f"{name}.jsonl").write_bytes(b"".join(wire.encode(x) + b"\n" for x in lines))
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
