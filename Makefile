@@ -16,7 +16,7 @@ demo: install
 
 test: install $(VENV)/dev.installed
 	@sh .ci/system-packages
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: install $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -25,7 +25,7 @@ def demo(
     from glowplug.data.loading import load
     from glowplug.evaluation.replay import Plan
     from glowplug.evaluation.split import split
-    from glowplug.evaluation.tables import print_results
+    from glowplug.evaluation.tables import print_tables, result_tables
     from glowplug.settings import Settings
     from glowplug_cli.client import importing, replaying
     from glowplug_cli.client.session import connect
@@ -49,7 +49,8 @@ def demo(
             with progress_bars() as bars:
                 visits = replaying.replay(session, users, _POLICIES, plan, bars)
         _tell_story([visit for visit in visits if visit.policy == "default"])
-        print_results(replaying.results_of(visits, users, plan))
+        hits, gains, ndcg, *_ = result_tables(replaying.results_of(visits, users, plan))
+        print_tables([hits, gains, ndcg])
         if keep:
             print(f"\nBe a new user at {stack.url}  (Ctrl-C stops it all)", flush=True)
             wait_for_stop_signal()

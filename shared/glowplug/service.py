@@ -76,7 +76,7 @@ class _Loop(uvloop.Loop):
 
 
 def new_loop() -> asyncio.AbstractEventLoop:
-    return _Loop()  # type: ignore[return-value]
+    return _Loop()
 
 
 def run_jobs(*jobs: Job) -> None:

@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -25,16 +24,7 @@ from glowplug_cli.local.ports import LOOPBACK, free_port
 from glowplug_cli.local.stack import Stack
 from glowplug_cli.main import app
 from tests.support.brokers import unique_prefix
-
-
-def eventually(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while True:
-        with suppress(httpx.TransportError, psutil.NoSuchProcess):
-            if result := condition():
-                return result
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.1)
+from tests.support.deployment import eventually
 
 
 def refusal(*arguments, **variables):
@@ -106,7 +96,9 @@ class Up:
 
 
 def is_alive(process):
-    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 @pytest.fixture(scope="module")

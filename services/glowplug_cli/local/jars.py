@@ -10,10 +10,10 @@ from importlib.resources import files
 from pathlib import Path, PurePosixPath
 
 import httpx
-from platformdirs import user_cache_path
 from rich.console import Console
 from rich.progress import track
 
+from glowplug.cache import cache_folder
 from glowplug.errors import GlowplugError
 
 _PARALLEL_DOWNLOADS = 8
@@ -39,7 +39,7 @@ class Jar:
 def kafka_classpath() -> str:
     listing = files(__package__).joinpath("kafka-jars.sha256").read_text()
     jars = [Jar(*line.split()) for line in listing.splitlines()]
-    cache = Path(os.environ.get("GLOWPLUG_CACHE_DIR") or user_cache_path("glowplug"))
+    cache = cache_folder()
     folder = cache.absolute() / "jars"
     fetch_missing(jars, folder)
     return os.pathsep.join(str(folder / jar.name) for jar in jars)

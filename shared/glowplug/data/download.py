@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 import httpx
-import platformdirs
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
+from glowplug.cache import cache_folder
 from glowplug.data.table import note
 from glowplug.errors import GlowplugError
 
@@ -46,8 +46,7 @@ _TERMS = (
 
 def fetch(name: str) -> Path:
     """The archive that holds a release. An empty `GLOWPLUG_MOVIELENS_URL` means no GroupLens."""
-    cache = Path(os.environ.get("GLOWPLUG_CACHE_DIR") or platformdirs.user_cache_dir("glowplug"))
-    folder = cache / "movielens"
+    folder = cache_folder() / "movielens"
     has_wheel = name == "ml-100k"
     for cached in [f"{name}.zip", *([WHEEL] if has_wheel else [])]:
         if (folder / cached).is_file():
