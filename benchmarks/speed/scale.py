@@ -29,6 +29,8 @@ from glowplug_model_refresh import jobs
 from glowplug_model_refresh.archive import Archive
 
 _IDLE_SECONDS = 30
+# Ratings, users and items. Repeated pairs drop out, which leaves about 3 and 30 million.
+_TRAINING_SHAPES = ((3_700_000, 20_000, 8_000), (34_500_000, 200_000, 80_000))
 
 
 def users(bench: Bench) -> Iterator[Row]:
@@ -79,7 +81,7 @@ def heavy_user(bench: Bench) -> Iterator[Row]:
 
 def training(bench: Bench) -> Iterator[Row]:
     """model-refresh's whole job: reading the archive, the gate's trial, and every model."""
-    for ratings, user_count, items in ((3_000_000, 20_000, 8_000), (30_000_000, 200_000, 80_000)):
+    for ratings, user_count, items in _TRAINING_SHAPES:
         store, data = str(bench.folder()), generated(ratings, user_count, items)
         rows = imported_facts(data.feedback, data.scale).with_columns(seq=1, kind=pl.lit(0))
         Archive(Store(store)).append(rows)
