@@ -78,7 +78,7 @@ def test_the_wheel_holds_every_source_and_data_file(image):
         file.relative_to(ROOT / source)
         for source in ("shared", "services")
         for file in (ROOT / source).glob("glowplug*/**/*")
-        if file.is_file() and file.suffix != ".pyc" and not file.name.startswith(".")
+        if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith(".")
     ]
     assert Path("glowplug_cli/local/kafka-jars.sha256") in files
     assert [file for file in files if not (installed / file).exists()] == []

@@ -52,9 +52,12 @@ def test_the_examples_work_against_a_new_deployment(kafka, tmp_path):
 
 
 def test_the_demo_shows_a_list_adapting_and_beats_popularity(tmp_path):
-    environment = os.environ | {"GLOWPLUG_MOVIELENS_URL": "", "COLUMNS": "120"}
+    environment = os.environ | {"GLOWPLUG_MOVIELENS_URL": "", "COLUMNS": "200"}
     printed = run("sh", "glowplug demo", tmp_path, environment)
-    assert "liked Star Wars (1977)" in printed
+    liked = re.findall(r"^ \d+ +(.+?)  .* ★{4,} *$", printed, re.M)
+    reasons = re.findall(r"  liked (.+?)  ", printed)
+    assert reasons
+    assert set(reasons) <= set(liked)
     hits, ndcg = (printed.split(title)[1] for title in ("Hits after", "NDCG after"))
 
     def last_figure(table, policy):

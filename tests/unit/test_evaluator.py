@@ -1,103 +1,28 @@
 """The evaluator's figures, from outcomes that the real step wrote."""
 
-import random
 import time
-from collections import Counter, defaultdict
-from types import SimpleNamespace
 
 import pytest
 
 from glowplug import wire
-from glowplug.answers import Recommendation
 from glowplug.errors import FormatError, NewerVersionError
 from glowplug.evaluation.metrics import ndcg
 from glowplug.events import (
     Erasure,
-    Feedback,
     Import,
     ImportRow,
     Replay,
-    Request,
     Retraction,
-    Tick,
 )
-from glowplug.items import Item
-from glowplug.models.model import Model
-from glowplug.outcomes import Erased, Reacted, Retracted, Shown
-from glowplug.ranking.shelf import Shelf
+from glowplug.outcomes import Shown
 from glowplug.reactions import Scale
 from glowplug.rules import Rules
-from glowplug.state import UserState
-from glowplug.step import World, step
 from glowplug.streaming.dead_letters import DeadLetter
-from glowplug.streaming.table import Checkpoint, Table
-from glowplug_evaluator.board import MOST_VALUES, Board
+from glowplug_evaluator.board import MOST_VALUES
 from glowplug_evaluator.opening import CUTOFFS
-from glowplug_evaluator.scores import Scores
 from glowplug_evaluator.scoring import experiment_id
 from glowplug_evaluator.spread import distinct_items
-from glowplug_evaluator.totals import Window
-
-HOUR = 3600
-WORLD = World(
-    Shelf(Model.empty(), [Item(item_id=f"item-{number}") for number in range(400)]),
-    Rules(policies={"popular": 1, "random": 1}),
-)
-
-
-class Evaluator:
-    """One partition's worker and evaluator, with nothing between them."""
-
-    def __init__(self, board=None, partition=0):
-        self.board = board or Board(Window(HOUR))
-        self.table = Table(partition, None, {}, Checkpoint("", 0, 0, []))
-        self.now = time.time() - 600
-        self.states = defaultdict(UserState)
-        self.log = []
-        self.restart()
-
-    def restart(self, experiment=""):
-        self.scores = Scores(self.table, self.board, experiment, "dead-letters")
-
-    def read(self, value):
-        record = SimpleNamespace(topic="outcomes", partition=0, offset=0, key=None, value=value)
-        self.scores.process(record, time.time())
-
-    def take(self, outcome):
-        outcome.seq = len(self.log) + 1
-        self.log.append(outcome)
-        self.read(wire.encode(outcome))
-
-    def tell(self, event):
-        self.now += 0.001
-        user_id = event.user_id
-        self.states[user_id], outputs = step(self.states[user_id], [event], WORLD, self.now)
-        for output in outputs:
-            if isinstance(output, Recommendation):
-                return [item.item_id for item in output.items]
-            self.take(output)
-        return None
-
-    def ask(self, user_id, k, **fields):
-        return self.tell(Request(user_id=user_id, k=k, **fields))
-
-    def react(self, user_id, item_id, kind="like", value=None):
-        self.tell(Feedback(user_id=user_id, item_id=item_id, type=kind, value=value))
-
-    def samples(self):
-        self.scores.flush()
-        return [sample for family in self.board.collect() for sample in family.samples]
-
-    def values(self, name, **labels):
-        wanted = {label: str(value) for label, value in labels.items()}.items()
-        name = f"glowplug_{name}"
-        return [s.value for s in self.samples() if s.name == name and wanted <= s.labels.items()]
-
-    def total(self, name, **labels):
-        return sum(self.values(name, **labels))
-
-    def figures(self):
-        return {(s.name, *s.labels.values()): s.value for s in self.samples()}
+from tests.support.evaluator import HOUR, WORLD, Evaluator
 
 
 @pytest.fixture
@@ -338,83 +263,3 @@ def test_rows_of_the_first_format_still_open(evaluator, monkeypatch):
     evaluator.restart()
     assert evaluator.total("ndcg", turns=5) == pytest.approx(ndcg([0, 0.8], [1] * 5, 5))
     assert evaluator.total("experiment_reward") == evaluator.total("recent_reward") == 0.8
-
-
-def busy_day(evaluator, rng):
-    """Every kind of event, with restarts and with outcomes that come twice."""
-    lists = defaultdict(list)
-    for number in range(400):
-        user_id, dice = rng.choice("abcd"), rng.random()
-        if dice < 0.3:
-            policy = rng.choice([None] * 9 + ["popular"])
-            items = evaluator.ask(user_id, rng.randint(1, 9), request_id=str(number), policy=policy)
-            lists[user_id].append((str(number), items))
-            if rng.random() < 0.15:
-                evaluator.tell(Retraction(user_id=user_id, request_id=str(number)))
-        elif dice < 0.85 and lists[user_id]:
-            item_id = rng.choice(rng.choice(lists[user_id])[1])
-            kind = rng.choice(["click", "skip", "like", "dislike", "rating"])
-            evaluator.react(user_id, item_id, kind, rng.randint(1, 5) if kind == "rating" else None)
-        elif dice < 0.86:
-            evaluator.tell(rng.choice([Erasure, Tick])(user_id=user_id))
-        elif dice < 0.88 and lists[user_id] and evaluator.states[user_id].turns < 100:
-            evaluator.tell(Retraction(user_id=user_id, request_id=rng.choice(lists[user_id])[0]))
-        elif dice < 0.95:
-            for outcome in evaluator.log[-5:]:
-                evaluator.read(wire.encode(outcome))
-        else:
-            evaluator.scores.flush()
-            evaluator.restart()
-        evaluator.now += 1
-
-
-def turns_by_user(log):
-    """The plain way: every turn that each user has had, with its policy and reward."""
-    users = defaultdict(dict)
-    for outcome in log:
-        turns = users[outcome.user_id]
-        if isinstance(outcome, Shown):
-            for position in outcome.positions.values():
-                turns[outcome.first_turn + position] = SimpleNamespace(list=outcome, reward=0.0)
-        elif isinstance(outcome, Retracted):
-            for position in outcome.positions.values():
-                del turns[outcome.first_turn + position]
-        elif isinstance(outcome, Reacted) and outcome.showing:
-            turns[outcome.showing.turn].reward += outcome.gain
-        elif isinstance(outcome, Erased):
-            turns.clear()
-    return [list(turns.values()) for turns in users.values()]
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_running_totals_equal_a_plain_count_of_the_log(evaluator, seed):
-    busy_day(evaluator, random.Random(seed))
-    expected = Counter()
-    for turns in turns_by_user(evaluator.log):
-        rewards = [turn.reward for turn in turns]
-        for cutoff in (cutoff for cutoff in CUTOFFS if cutoff <= len(turns)):
-            policy, *others = {turn.list.policy for turn in turns[:cutoff]}
-            labels = ("live", "mixed" if others else policy, str(cutoff), "top")
-            expected["glowplug_ndcg_users", *labels] += 1
-            expected["glowplug_ndcg_summed", *labels] += ndcg(rewards, [1] * cutoff, cutoff)
-        for place, turn in enumerate(turns, start=1):
-            expected["glowplug_impressions", "live"] += 1
-            expected["glowplug_recent_impressions", "live", turn.list.policy] += 1
-            expected["glowplug_recent_reward", "live", turn.list.policy] += turn.reward
-            if place <= 100:
-                labels = ("live", turn.list.policy, str(place))
-                expected["glowplug_turn_users", *labels] += 1
-                expected["glowplug_turn_reward", *labels] += turn.reward
-        if assigned := [turn for turn in turns if turn.list.assigned]:
-            policy, reward = assigned[0].list.policy, sum(turn.reward for turn in assigned)
-            expected["glowplug_experiment_users", policy] += 1
-            expected["glowplug_experiment_reward", policy] += reward
-            expected["glowplug_experiment_reward_squared", policy] += reward**2
-    expected["glowplug_feedback", "live"] = sum(s.feedback_count for s in evaluator.states.values())
-
-    names = {series[0] for series in expected}
-    running = evaluator.figures()
-    found = {series: value for series, value in running.items() if series[0] in names}
-    assert found == pytest.approx(dict(expected), abs=1e-6)
-    evaluator.restart()
-    assert evaluator.figures() == pytest.approx(running, abs=1e-9)
