@@ -18,8 +18,6 @@ from glowplug_model_refresh import gate
 from glowplug_model_refresh.archive import Archive
 from glowplug_model_refresh.jobs import Done, Merge, Train
 
-_NICENESS = 10
-
 
 def run(job: Merge | Train) -> Done:
     store = Store(job.store)
@@ -76,7 +74,6 @@ def _exit_with_parent() -> None:
 
 
 def main() -> None:
-    os.nice(_NICENESS)
     log_as_json("model-refresh", "INFO")
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Merge | Train)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -17,7 +17,7 @@ from glowplug.store import Store
 from glowplug.streaming import clients
 from glowplug.streaming.control import COMMAND_PREFIX, Reply, decode_registry, read_message
 from glowplug.streaming.leadership import when_leader
-from glowplug.streaming.lease import Lease
+from glowplug.streaming.lease import Lease, lease_producer
 from glowplug.streaming.log_reading import reading
 from glowplug.streaming.topics import Topics, create_topics, watch_topics
 from glowplug_model_refresh.intake import Intake
@@ -46,11 +46,13 @@ def run(settings: Settings) -> None:
 
 async def _lead(settings: Settings, topics: Topics, store: Store) -> None:
     async with (
-        Lease(settings, topics.models, 0) as lease,
+        lease_producer(settings) as announcer,
         clients.async_producer(settings) as producer,
         reading(settings, topics.outcomes, range(topics.layout.homes)) as outcomes,
         reading(settings, topics.items) as items,
     ):
+        lease = Lease(settings, announcer, topics.models, 0)
+        await lease.claim()
         registry = await _last_registry(settings, topics)
         releases = Releases(registry, lease, store, settings.kept_models)
         intake = Intake(store, topics, outcomes, items, producer)

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from http import HTTPStatus
@@ -75,14 +76,12 @@ class _Loop(uvloop.Loop):
         return await super().create_connection(*args, **kwargs)
 
 
-def new_loop() -> asyncio.AbstractEventLoop:
-    return _Loop()
-
-
 def run_jobs(*jobs: Job) -> None:
     """A service's life: it ends with the first of its jobs."""
     gc.freeze()  # Scanning all that was imported would stall calls at every full collection.
-    with asyncio.Runner(loop_factory=new_loop) as runner:
+    gc.set_threshold(20_000)  # Most objects die with their call, and need no collector.
+    sys.setswitchinterval(0.001)  # The loop waits this long for a thread that loads a model.
+    with asyncio.Runner(loop_factory=_Loop) as runner:
         runner.run(until_first_ends(*jobs))
 
 

@@ -8,7 +8,7 @@ from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
 from glowplug.streaming import clients, runtime
-from glowplug.streaming.lease import Lease, LeaseLostError
+from glowplug.streaming.lease import Lease, LeaseLostError, lease_producer
 from glowplug.streaming.log_reading import read_all, read_latest
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.progress import LOST, lag
@@ -91,17 +91,27 @@ def bench(kafka):
 
 def test_a_former_holder_of_a_lease_cannot_write(bench):
     async def run():
-        topic = bench.topics.user_state
-        async with Lease(bench.settings, topic, 0) as former:
+        async with lease_producer(bench.settings) as producer:
+            former, current, neighbour = (
+                Lease(bench.settings, producer, bench.topics.user_state, n) for n in (0, 0, 1)
+            )
+            await neighbour.claim()
+            await former.claim()
             await former.write([(b"row", b"old")])
             await former.claim()
-            async with Lease(bench.settings, topic, 0) as current:
-                await current.write([(b"row", b"new")])
-                with pytest.raises(LeaseLostError, match="taken over"):
-                    await former.write([(b"row", b"stale")])
-                # Renewing shuts the other out, but shows that what it remembers is stale.
-                with pytest.raises(LeaseLostError, match="changed by another"):
-                    await former.claim()
+            await current.claim()
+            await current.write([(b"row", b"new")])
+            # One request carries both, and each is judged by its own epoch.
+            stale, beside = await asyncio.gather(
+                former.write([(b"row", b"stale")]),
+                neighbour.write([(b"other", b"kept")]),
+                return_exceptions=True,
+            )
+            assert isinstance(stale, LeaseLostError)
+            assert beside is None
+            # Renewing shuts the other out, but shows that what it remembers is stale.
+            with pytest.raises(LeaseLostError, match="changed by another"):
+                await former.claim()
 
     asyncio.run(run())
     assert bench.row() == "new"
@@ -164,11 +174,11 @@ def test_new_records_at_the_offsets_of_lost_ones_are_applied(bench):
 
     async def move_checkpoint_ahead():
         changelog, events = bench.topics.user_state, bench.topics.layout.shapes[bench.topics.events]
-        lease = Lease(bench.settings, changelog, 0)
-        table = await Table.recover(bench.settings, lease, changelog, 0, events.topic_id)
-        table.checkpoint.next_offset += 3
-        await table.save()
-        await lease.release()
+        async with lease_producer(bench.settings) as producer:
+            lease = Lease(bench.settings, producer, changelog, 0)
+            table = await Table.recover(bench.settings, lease, events.topic_id)
+            table.checkpoint.next_offset += 3
+            await table.save()
 
     bench.send("ab")
     bench.run_until(lambda: bench.row() == "ab")

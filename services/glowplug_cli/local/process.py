@@ -86,7 +86,8 @@ class ChildProcess(ABC):
                 stderr=log,
                 env=environment,
                 cwd=folder,
-                start_new_session=True,
+                # Not a session of its own, between which Linux would ignore priorities.
+                process_group=0,
             )
         return self._process
 

@@ -27,10 +27,9 @@ _READING = {
 def async_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
     return AIOKafkaProducer(
         **_connection(settings),
-        enable_idempotence=True,
         max_request_size=MAX_BATCH_BYTES,
         request_timeout_ms=_REQUEST_TIMEOUT_MS,
-        **{"max_batch_size": 2**20} | options,
+        **{"enable_idempotence": True, "max_batch_size": 2**20} | options,
     )
 
 

@@ -1,14 +1,14 @@
 """Faust, with the parts replaced that would lose events or slow them down.
 
-Faust runs the group membership, the consumer's thread, the agent and the timer. Everything that
+Faust runs the group membership, the consumer and the agent. Everything that
 touches its internals is in this file.
 """
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import aiokafka
 import faust
@@ -17,14 +17,10 @@ from faust.app.base import BootStrategy
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
-from mode.threads import WorkerThread
 
-from glowplug.service import new_loop
 from glowplug.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.log_reading import Record
-
-Result = TypeVar("Result")
 
 # Faust narrates each part's life through the logger of the module that defines the part.
 logging.getLogger(__name__).setLevel(logging.WARNING)
@@ -78,7 +74,7 @@ class BatchApp(faust.App):
             partition_assignment_strategy=[StickyPartitionAssignor],
             **clients.group_options(settings, group) | consumer_options,
         )
-        # These two belong to the consumer's thread, and start empty after each rebalance.
+        # These two start empty after each rebalance.
         self.handed_over: dict[int, int] = {}  # The offset after the last record fetched.
         self.committed: dict[int, int] = {}
         self.fetches = self.channel(maxsize=2)
@@ -102,46 +98,34 @@ class BatchApp(faust.App):
             loop=self.loop,
         )
 
-    async def with_consumer(
-        self, use: Callable[[aiokafka.AIOKafkaConsumer], Coroutine[Any, Any, Result]]
-    ) -> Result:
-        """Runs `use` in the consumer's thread, the only place where it may be touched."""
-        thread = self.consumer._thread  # type: ignore[attr-defined]
-        running = asyncio.run_coroutine_threadsafe(use(thread._consumer), thread.thread_loop)
-        return await asyncio.wrap_future(running)
+    @property
+    def kafka(self) -> aiokafka.AIOKafkaConsumer:
+        return self.consumer._thread._consumer  # type: ignore[attr-defined]
 
     def partition(self, number: int) -> aiokafka.TopicPartition:
         return aiokafka.TopicPartition(self.input_topic, number)
 
-    async def read_from(self, partition: int, offset: int, rebalance: int) -> None:
+    def read_from(self, partition: int, offset: int, rebalance: int) -> None:
         """Starts fetching a partition, unless its assignment has been overtaken."""
-
-        async def seek(consumer: aiokafka.AIOKafkaConsumer) -> None:
-            if rebalance == self.rebalancing_count:
-                consumer.seek(self.partition(partition), offset)
-                consumer.resume(self.partition(partition))
-                self.handed_over[partition] = offset
-
-        await self.with_consumer(seek)
+        if rebalance == self.rebalancing_count:
+            self.kafka.seek(self.partition(partition), offset)
+            self.kafka.resume(self.partition(partition))
+            self.handed_over[partition] = offset
 
     async def commit_progress(self, applied: dict[int, int]) -> dict[int, int]:
         """Commits these offsets to the group, and returns each partition's lag behind them."""
-
-        async def commit(consumer: aiokafka.AIOKafkaConsumer) -> dict[int, int]:
-            reached, lags = {}, {}
-            for number in applied.keys() & self.handed_over.keys():
-                # With nothing in between, the consumer's position also passes transaction markers.
-                position = await consumer.position(self.partition(number))
-                is_level = applied[number] == self.handed_over.get(number)
-                reached[number] = position if is_level else applied[number]
-                end = consumer.highwater(self.partition(number)) or 0
-                lags[number] = max(end - reached[number], 0)
-            if news := dict(reached.items() - self.committed.items()):
-                await consumer.commit({self.partition(n): offset for n, offset in news.items()})
-                self.committed |= news
-            return lags
-
-        return await self.with_consumer(commit)
+        reached, lags = {}, {}
+        for number in applied.keys() & self.handed_over.keys():
+            # With nothing in between, the consumer's position also passes transaction markers.
+            position = await self.kafka.position(self.partition(number))
+            is_level = applied[number] == self.handed_over.get(number)
+            reached[number] = position if is_level else applied[number]
+            end = self.kafka.highwater(self.partition(number)) or 0
+            lags[number] = max(end - reached[number], 0)
+        if news := dict(reached.items() - self.committed.items()):
+            await self.kafka.commit({self.partition(n): offset for n, offset in news.items()})
+            self.committed |= news
+        return lags
 
     def on_rebalance_start(self) -> None:
         self.handed_over, self.committed = {}, {}
@@ -156,17 +140,17 @@ class _PausingListener(driver.ConsumerRebalanceListener):
         await super().on_partitions_assigned(assigned)
 
 
-class _DaemonThread(WorkerThread):
-    """Faust's own thread would keep a crashed process alive."""
+class _ConsumerInLoop(driver.AIOKafkaConsumerThread):
+    """Runs in the agent's loop. Faust's own thread costs each fetch two waits for the GIL."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.daemon = True
-
-
-class _ConsumerThread(driver.AIOKafkaConsumerThread):
-    Worker = _DaemonThread
     app: BatchApp
+
+    async def start(self) -> None:
+        await self._default_start()
+        await self.on_thread_started()
+
+    async def on_stop(self) -> None:
+        await self._shutdown_thread()
 
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> aiokafka.AIOKafkaConsumer:
         """Faust's own would read records from aborted transactions."""
@@ -179,21 +163,18 @@ class _BatchConsumer(driver.Consumer):
     RebalanceListener = _PausingListener
     app: BatchApp
 
-    def _new_consumer_thread(self) -> _ConsumerThread:
-        return _ConsumerThread(self, loop=self.loop, thread_loop=new_loop(), beacon=self.beacon)
+    def _new_consumer_thread(self) -> _ConsumerInLoop:
+        return _ConsumerInLoop(self, loop=self.loop, thread_loop=self.loop, beacon=self.beacon)
 
     async def _drain_messages(self, fetcher: Any) -> None:
+        app = self.app
         while not fetcher.should_stop:
-            fetched = await self.app.with_consumer(self._fetch)
-            if fetched.records:
+            fetched = await app.kafka.getmany(timeout_ms=10_000)
+            if by_number := {source.partition: records for source, records in fetched.items()}:
+                app.handed_over |= {n: records[-1].offset + 1 for n, records in by_number.items()}
+                put = app.fetches.put(Fetched(app.rebalancing_count, by_number))  # type: ignore[arg-type]
                 # A rebalance cancels a put that is waiting for room, which must not end the loop.
-                await asyncio.wait([asyncio.create_task(self.app.fetches.put(fetched))])  # type: ignore[arg-type]
-
-    async def _fetch(self, consumer: aiokafka.AIOKafkaConsumer) -> Fetched:
-        fetched = await consumer.getmany(timeout_ms=10_000)
-        by_number = {source.partition: records for source, records in fetched.items()}
-        self.app.handed_over |= {n: records[-1].offset + 1 for n, records in by_number.items()}
-        return Fetched(self.app.rebalancing_count, by_number)
+                await asyncio.wait([asyncio.create_task(put)])
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's check watches acknowledgements, which are not used."""

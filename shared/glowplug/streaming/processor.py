@@ -13,6 +13,7 @@ class Processor(ABC):
     """Applies one input partition's records to its table. It never waits for anything.
 
     One is made each time that this process takes a partition over, with the table recovered.
+    That happens in a thread, so making one must change nothing that other partitions share.
     An exception ends the process with nothing committed, so bad input must never raise one.
     """
 

@@ -17,7 +17,7 @@ from glowplug.service import until_first_ends
 from glowplug.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.faust_app import Assignment, BatchApp, Fetched
-from glowplug.streaming.lease import Lease
+from glowplug.streaming.lease import Lease, lease_producer
 from glowplug.streaming.log_reading import Record, reading
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.progress import LOST, report_gap
@@ -71,8 +71,9 @@ class Runtime:
         self._app = app = self._new_app()
         app.agent(app.fetches, name="apply")(self._agent)
         self._producer = clients.async_producer(self._settings)
+        self._lease_producer = lease_producer(self._settings)
         try:
-            await self._producer.start()
+            await asyncio.gather(self._producer.start(), self._lease_producer.start())
             await app.start()
             await until_first_ends(
                 self._follow_assignments(),
@@ -158,22 +159,23 @@ class Runtime:
             rebalance, self._assigned = await self._assignments.get()
             async with self._turn():
                 for partition in self._processors.keys() - self._assigned:
-                    await self._give_up(partition)
+                    self._give_up(partition)
             for partition in sorted(self._assigned, key=lambda n: n not in self._processors):
                 if rebalance != self._app.rebalancing_count:
                     break
                 if partition not in self._processors:
                     await self._take_over(partition)
                 offset = self._processors[partition].table.checkpoint.next_offset
-                await self._app.read_from(partition, offset, rebalance)
+                self._app.read_from(partition, offset, rebalance)
 
     async def _take_over(self, partition: int) -> None:
         started = time.monotonic()
-        lease = Lease(self._settings, self._changelog, partition)
+        lease = Lease(self._settings, self._lease_producer, self._changelog, partition)
         source_id = self._topics.layout.shapes[self._source].topic_id
-        table = await Table.recover(self._settings, lease, self._changelog, partition, source_id)
+        table = await Table.recover(self._settings, lease, source_id)
         await self._find_place(table)
-        processor = self._new_processor(table)
+        # It reads every row, and the loop must go on with heartbeats and the other partitions.
+        processor = await asyncio.to_thread(self._new_processor, table)
         async with self._turn():
             self._processors[partition] = processor
             await self._commit([processor])
@@ -186,7 +188,7 @@ class Runtime:
         checkpoint, partition = table.checkpoint, table.partition
         if not checkpoint.next_offset:
             source = self._app.partition(partition)
-            applied = await self._app.with_consumer(lambda consumer: consumer.committed(source))
+            applied = await self._app.kafka.committed(source)
             if applied:  # Reading those records again would send their outputs twice.
                 checkpoint.next_offset = applied
                 checkpoint.newest_timestamp = time.time_ns() // 10**6
@@ -201,23 +203,18 @@ class Runtime:
             log.error("Kafka has lost records that were already applied", extra=details)
             checkpoint.next_offset = place
 
-    async def _give_up(self, partition: int) -> None:
-        processor = self._processors.pop(partition)
-        processor.close()
+    def _give_up(self, partition: int) -> None:
+        self._processors.pop(partition).close()
         with suppress(KeyError):
             LAG.remove(self._source, str(partition))
-        await processor.table.lease.release()
 
     async def _check_for_gap(self, record: Record, expected: int) -> None:
         source = self._app.partition(record.partition)
-        starts = await self._app.with_consumer(
-            lambda consumer: consumer.beginning_offsets([source])
-        )
+        starts = await self._app.kafka.beginning_offsets([source])
         report_gap(record, expected, starts[source])
 
     async def _report_progress(self) -> None:
         """Exports the lag and commits the group's offsets, which people and tools read."""
-
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             async with self._turn():
@@ -234,4 +231,6 @@ class Runtime:
     async def _stop(self) -> None:
         """Leaves the group, so that the others need not wait for a timeout."""
         await self._app.stop()
-        await asyncio.gather(*map(self._give_up, list(self._processors)), self._producer.stop())
+        for partition in list(self._processors):
+            self._give_up(partition)
+        await asyncio.gather(self._producer.stop(), self._lease_producer.stop())

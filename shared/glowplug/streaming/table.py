@@ -50,15 +50,12 @@ class Table:
         self._saved = (checkpoint.next_offset, bool(checkpoint.outbox))
 
     @classmethod
-    async def recover(
-        cls, settings: Settings, lease: Lease, changelog: str, partition: int, input_topic_id: str
-    ) -> Self:
+    async def recover(cls, settings: Settings, lease: Lease, input_topic_id: str) -> Self:
         """Claims the partition first, so that nothing can be written behind the part it reads."""
         await lease.claim()
         rows: dict[bytes, bytes] = {}
-        async with reading(
-            settings, changelog, [partition], max_partition_fetch_bytes=2**22, fetch_max_wait_ms=50
-        ) as reader:
+        quickly = {"max_partition_fetch_bytes": 2**22, "fetch_max_wait_ms": 50}
+        async with reading(settings, lease.topic, [lease.partition], **quickly) as reader:
             async for records in reader.to_end():
                 for record in records:
                     if record.key and record.value:
@@ -69,7 +66,7 @@ class Table:
         checkpoint = Checkpoint.unpack(saved) if saved else Checkpoint(input_topic_id, 0, 0, 0, [])
         if checkpoint.input_topic_id != input_topic_id:  # Recreated, and accepted as such.
             checkpoint.input_topic_id, checkpoint.next_offset = input_topic_id, 0
-        return cls(partition, lease, rows, checkpoint)
+        return cls(lease.partition, lease, rows, checkpoint)
 
     def put(self, key: bytes, value: bytes) -> None:
         self.rows[key] = self._changes[key] = value

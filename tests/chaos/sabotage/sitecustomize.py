@@ -13,7 +13,7 @@ if "bandit-worker" in sys.orig_argv:
         """As stock Faust does, although the changelog is ahead of that offset."""
         await take_over(self, partition)
         source = self._app.partition(partition)
-        offset = await self._app.with_consumer(lambda consumer: consumer.committed(source))
+        offset = await self._app.kafka.committed(source)
         self._processors[partition].table.checkpoint.next_offset = offset or 0
 
     if os.environ["SABOTAGE"] == "deduplication":
