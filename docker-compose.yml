@@ -110,7 +110,7 @@ services:
     <<: *service
     command: [glowplug, run, model-refresh]
     environment: { <<: *environment, GLOWPLUG_PORT: "8002" }
-    cpu_shares: 128 # Training's own low priority counts for nothing between containers.
+    cpu_shares: 128 # Its own low priority counts for nothing between containers.
 
   evaluator:
     <<: *service

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.speed import in_process, over_http, scale, workers
+from benchmarks.speed import commands, in_process, over_http, scale, workers
 from benchmarks.speed.bench import Bench
 
 SECTIONS = {
@@ -11,6 +11,7 @@ SECTIONS = {
     "evaluate": in_process.evaluation,
     "worker": workers.throughput,
     "http": over_http.round_trips,
+    "replicas": over_http.replicas,
     "import": workers.importing,
     "users": scale.users,
     "heavy": scale.heavy_user,
@@ -18,6 +19,7 @@ SECTIONS = {
     "idle": scale.idle,
     "policies": in_process.policies,
     "endpoints": over_http.endpoints,
+    "commands": commands.commands,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)

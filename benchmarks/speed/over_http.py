@@ -1,6 +1,7 @@
 """Round trips over HTTP: idle, under load, and for every endpoint."""
 
 import asyncio
+import gc
 import itertools
 import random
 import subprocess
@@ -14,7 +15,7 @@ from typing import Any
 import aiohttp
 import uvloop
 
-from benchmarks.speed.bench import Bench, Row, wait_for
+from benchmarks.speed.bench import Bench, Row, cpu_seconds, wait_for
 from glowplug.streaming import clients
 from glowplug.streaming.control import Retrain, command
 from glowplug.streaming.topics import open_topics
@@ -44,6 +45,18 @@ def round_trips(bench: Bench) -> Iterator[Row]:
             f"our idle p50 {_ms(ours)}",
             f"{p99 / ours:.1f}× its time",
         )
+
+
+def replicas(bench: Bench) -> Iterator[Row]:
+    """The same callers, spread over one request service and then over two."""
+    with bench.trained_stack() as stack:
+        services, costs = [stack.services["request"], stack.add("request")], []
+        for used in (services[:1], services):
+            pids = [service.pid for service in used]
+            before = cpu_seconds(pids)
+            calls = uvloop.run(_capacity(*(service.url for service in used))) * _CAPACITY_SECONDS
+            costs.append(f"{(cpu_seconds(pids) - before) / calls * 1e6:.0f}")
+    yield Row("request services' CPU for each call, with one / two", f"{' / '.join(costs)} µs")
 
 
 def endpoints(bench: Bench) -> Iterator[Row]:
@@ -115,17 +128,18 @@ async def _idle_medians(*urls: str) -> list[float]:
     return [median(times[len(times) // 2 :]) for times in samples]
 
 
-async def _capacity(url: str) -> float:
+async def _capacity(*urls: str) -> float:
     ends_at = time.perf_counter() + _CAPACITY_SECONDS
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
 
-        async def keep_asking() -> int:
+        async def keep_asking(url: str) -> int:
             answered = 0
             while time.perf_counter() < ends_at:
                 answered += not await _recommend(http, url)
             return answered
 
-        counts = await asyncio.gather(*(keep_asking() for _ in range(_CAPACITY_CALLERS)))
+        callers = itertools.islice(itertools.cycle(urls), _CAPACITY_CALLERS)
+        counts = await asyncio.gather(*map(keep_asking, callers))
     return sum(counts) / _CAPACITY_SECONDS
 
 
@@ -146,6 +160,7 @@ async def _through_a_retrain(stack: Stack, rate: float) -> tuple[list[float], in
         fallbacks += fell_back
         latencies.append(time.perf_counter() - due)
 
+    gc.freeze()  # A pause in the caller would be charged to the service.
     await asyncio.sleep(5)
     async with (
         asyncio.timeout(_LONGEST_LOAD_SECONDS),

@@ -2,8 +2,6 @@
 
 import asyncio
 import random
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -93,9 +91,6 @@ def training(bench: Bench) -> Iterator[Row]:
 
 
 def idle(bench: Bench) -> Iterator[Row]:
-    command = [sys.executable, "-m", "glowplug_cli", "--help"]
-    run_help = partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
-    yield Row("`glowplug --help`", f"{min(seconds(run_help) for _ in range(5)):.2f} s")
     folder, starts = bench.folder(), []
     for _ in range(2):
         started = time.perf_counter()

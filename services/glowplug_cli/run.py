@@ -9,6 +9,8 @@ import typer
 
 _BLAS_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
+_BACKGROUND_NICENESS = 10  # Serving comes first, but a busy machine must still get a model.
+
 
 class ServiceName(StrEnum):
     """In the order of their ports: 8000 to 8003 by default."""
@@ -21,6 +23,8 @@ class ServiceName(StrEnum):
 
 def run(service: Annotated[ServiceName, typer.Argument(help="The service to run.")]) -> None:
     """Run one service, configured by GLOWPLUG_* variables, until it is told to stop."""
+    if service in (ServiceName.MODEL_REFRESH, ServiceName.EVALUATOR):
+        os.nice(_BACKGROUND_NICENESS)  # Before any thread starts, as each has its own priority.
     if service is not ServiceName.MODEL_REFRESH:
         # Serving multiplies small matrices, where threads cost more than they save.
         # BLAS reads these once, when numpy is first imported.

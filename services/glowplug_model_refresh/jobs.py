@@ -1,6 +1,6 @@
 """The heavy work, which runs in a child process.
 
-That keeps it at a low priority, gives its memory back, and lets it fail without harm.
+That gives its memory back, and lets it fail without harm.
 """
 
 import asyncio
@@ -12,8 +12,6 @@ import msgspec
 from glowplug.errors import GlowplugError
 from glowplug.items import Item
 from glowplug.registry import ModelInfo
-
-_NICENESS = 12  # Serving comes first, but a busy machine must still get its training done.
 
 
 class Merge(msgspec.Struct, tag=True):
@@ -49,8 +47,6 @@ async def in_child(job: Merge | Train) -> Done:
     assert child.stdin
     assert child.stdout
     try:
-        # Set from here, so that it holds for the imports and for the threads that they start.
-        os.setpriority(os.PRIO_PROCESS, child.pid, _NICENESS)
         child.stdin.write(msgspec.json.encode(job) + b"\n")
         answer = await child.stdout.read()
     finally:
