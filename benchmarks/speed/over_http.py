@@ -7,10 +7,10 @@ import random
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from statistics import median, quantiles
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 import uvloop
@@ -29,6 +29,11 @@ _LONGEST_LOAD_SECONDS = 300
 _rng = random.Random(0)
 
 
+class _Call(NamedTuple):
+    seconds: float
+    fell_back: bool
+
+
 def round_trips(bench: Bench) -> Iterator[Row]:
     with bench.trained_stack() as stack, _echo(stack) as echo_url:
         ours, theirs = uvloop.run(_idle_medians(stack.url, echo_url))
@@ -37,14 +42,14 @@ def round_trips(bench: Bench) -> Iterator[Row]:
 
         capacity = uvloop.run(_capacity(stack.url))
         yield Row("HTTP requests a second, everything on one machine", f"{capacity:,.0f}")
-        latencies, fallbacks = uvloop.run(_through_a_retrain(stack, capacity / 2))
-        p99 = quantiles(latencies, n=100)[-1]
-        yield Row(
-            "HTTP p99 at half of that, through a retrain and a model swap",
-            f"{_ms(p99)}, {fallbacks} fallbacks in {len(latencies):,}",
-            f"our idle p50 {_ms(ours)}",
-            f"{p99 / ours:.1f}× its time",
-        )
+        for when, calls in uvloop.run(_open_loop(stack, capacity / 2)).items():
+            p99 = quantiles((call.seconds for call in calls), n=100)[-1]
+            yield Row(
+                f"HTTP p99 at half of that, {when}",
+                f"{_ms(p99)}, {sum(call.fell_back for call in calls)} fallbacks in {len(calls):,}",
+                f"our idle p50 {_ms(ours)}",
+                f"{p99 / ours:.1f}× its time",
+            )
 
 
 def replicas(bench: Bench) -> Iterator[Row]:
@@ -143,10 +148,9 @@ async def _capacity(*urls: str) -> float:
     return sum(counts) / _CAPACITY_SECONDS
 
 
-async def _through_a_retrain(stack: Stack, rate: float) -> tuple[list[float], int]:
-    """Open loop: each call is timed from when it was due, however late it was made."""
+async def _open_loop(stack: Stack, rate: float) -> dict[str, list[_Call]]:
+    """Each call is timed from when it was due, however late it was made."""
     settings, topics = stack.settings, open_topics(stack.settings)
-    latencies, fallbacks = [], 0
 
     async def retrain() -> None:
         reply = await asyncio.to_thread(command, settings, topics, Retrain(unchecked=True))
@@ -154,27 +158,31 @@ async def _through_a_retrain(stack: Stack, rate: float) -> tuple[list[float], in
             raise RuntimeError(reply.message)
         await asyncio.sleep(3)
 
-    async def call(due: float) -> None:
-        nonlocal fallbacks
+    async def call(due: float, calls: list[_Call]) -> None:
         fell_back = await _recommend(http, stack.url)
-        fallbacks += fell_back
-        latencies.append(time.perf_counter() - due)
+        calls.append(_Call(time.perf_counter() - due, fell_back))
+
+    async def load_during(phase: Coroutine[Any, Any, None]) -> list[_Call]:
+        calls: list[_Call] = []
+        running, due = tasks.create_task(phase), time.perf_counter()
+        while not running.done():
+            due += _rng.expovariate(rate)
+            if due > time.perf_counter():
+                await asyncio.sleep(due - time.perf_counter())
+            tasks.create_task(call(due, calls))
+        return calls
 
     gc.freeze()  # A pause in the caller would be charged to the service.
-    await asyncio.sleep(5)
     async with (
         asyncio.timeout(_LONGEST_LOAD_SECONDS),
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=1000)) as http,
         asyncio.TaskGroup() as tasks,
     ):
-        retraining = tasks.create_task(retrain())
-        await asyncio.sleep(1)
-        due = time.perf_counter()
-        while not retraining.done():
-            due += _rng.expovariate(rate)
-            await asyncio.sleep(max(due - time.perf_counter(), 0))
-            tasks.create_task(call(due))
-    return latencies, fallbacks
+        await load_during(asyncio.sleep(5))  # Opens the connections.
+        return {
+            "steady": await load_during(asyncio.sleep(20)),
+            "through a retrain and a model swap": await load_during(retrain()),
+        }
 
 
 @contextmanager

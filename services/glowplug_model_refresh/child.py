@@ -18,6 +18,8 @@ from glowplug_model_refresh import gate
 from glowplug_model_refresh.archive import Archive
 from glowplug_model_refresh.jobs import Done, Merge, Train
 
+_EXTRA_NICENESS = 6  # Below its parent, which has heartbeats to send.
+
 
 def run(job: Merge | Train) -> Done:
     store = Store(job.store)
@@ -74,6 +76,7 @@ def _exit_with_parent() -> None:
 
 
 def main() -> None:
+    os.nice(_EXTRA_NICENESS)
     log_as_json("model-refresh", "INFO")
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Merge | Train)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

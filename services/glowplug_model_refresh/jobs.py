@@ -1,6 +1,6 @@
 """The heavy work, which runs in a child process.
 
-That gives its memory back, and lets it fail without harm.
+That keeps it at a low priority, gives its memory back, and lets it fail without harm.
 """
 
 import asyncio
