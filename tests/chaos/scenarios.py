@@ -20,7 +20,7 @@ from glowplug_cli.terminal import progress_bars
 from tests.chaos.audit import audit
 from tests.chaos.faults import Rig
 from tests.chaos.load import Ledger, Load
-from tests.support.brokers import QUICK_COMPACTION, cluster
+from tests.support.brokers import cluster
 from tests.support.deployment import deployed, eventually
 from tests.support.tastes import taste_dataset
 
@@ -93,10 +93,10 @@ def under_kills_of_up(folder, count, *, events_per_second=1000, seed=0, tell=pri
 @contextmanager
 def _brokers(folder, count):
     if count > 1:
-        with cluster(folder, count, QUICK_COMPACTION) as nodes:
+        with cluster(folder, count) as nodes:
             yield nodes
     else:
-        with LocalBroker(folder / "kafka", properties=QUICK_COMPACTION) as node:
+        with LocalBroker(folder / "kafka") as node:
             yield [node]
 
 

@@ -15,7 +15,6 @@ from glowplug_cli.local.ports import LOOPBACK, free_port
 from glowplug_cli.local.process import wait_until_ready
 
 COMPOSE_FILE = Path(__file__).parents[2] / "docker-compose.yml"
-QUICK_COMPACTION = {"log.cleaner.backoff.ms": 500}
 
 
 def unique_prefix():
@@ -32,7 +31,7 @@ def any_broker(data_dir):
         with _container_broker() as address:
             yield address
     else:
-        with LocalBroker(data_dir, properties=QUICK_COMPACTION) as broker:
+        with LocalBroker(data_dir) as broker:
             yield broker.address
 
 
@@ -57,7 +56,6 @@ def _container_broker():
     environment = deployed["environment"] | {
         "KAFKA_ADVERTISED_LISTENERS": f"SERVICES://localhost:19092,HOST://{address}",
         "KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS": 1000,
-        "KAFKA_LOG_CLEANER_BACKOFF_MS": QUICK_COMPACTION["log.cleaner.backoff.ms"],
     }
     container = (
         DockerContainer(deployed["image"])
@@ -70,7 +68,7 @@ def _container_broker():
 
 
 @contextmanager
-def cluster(data_dir, size=3, properties=None):
+def cluster(data_dir, size=3):
     """Running brokers that form one cluster, with Kafka's own topics on all of them."""
     controller_ports = {node: free_port() for node in range(1, size + 1)}
     cluster_id = secrets.token_hex(11)
@@ -82,7 +80,6 @@ def cluster(data_dir, size=3, properties=None):
         "transaction.state.log.replication.factor": size,
         "transaction.state.log.min.isr": size // 2 + 1,
         "min.insync.replicas": size // 2 + 1,
-        **(properties or {}),
     }
     brokers = [
         LocalBroker(

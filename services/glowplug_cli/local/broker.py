@@ -46,6 +46,8 @@ _SINGLE_NODE: Mapping[str, object] = {
     "num.network.threads": 2,
     "num.io.threads": 4,
     "log.cleaner.dedupe.buffer.size": 32 * 2**20,
+    # Segments are compacted as they close. Many at once would hold up the answers.
+    "log.cleaner.backoff.ms": 500,
 }
 
 
