@@ -53,15 +53,19 @@ def round_trips(bench: Bench) -> Iterator[Row]:
 
 
 def replicas(bench: Bench) -> Iterator[Row]:
-    """The same callers, spread over one request service and then over two."""
+    """Every process's CPU for a list, with the same callers on one request service and on two."""
     with bench.trained_stack() as stack:
+        others = {name: [each.pid] for name, each in stack.services.items() if name != "request"}
         services, costs = [stack.services["request"], stack.add("request")], []
         for used in (services[:1], services):
-            pids = [service.pid for service in used]
-            before = cpu_seconds(pids)
-            calls = uvloop.run(_capacity(*(service.url for service in used))) * _CAPACITY_SECONDS
-            costs.append(f"{(cpu_seconds(pids) - before) / calls * 1e6:.0f}")
-    yield Row("request services' CPU for each call, with one / two", f"{' / '.join(costs)} µs")
+            pids = {"request": [each.pid for each in used], **others, "Kafka": [bench.broker.pid]}
+            before = {name: cpu_seconds(group) for name, group in pids.items()}
+            calls = uvloop.run(_capacity(*(each.url for each in used))) * _CAPACITY_SECONDS
+            time.sleep(3)  # The services that nobody waits for catch up.
+            costs.append({name: (cpu_seconds(pids[name]) - before[name]) / calls for name in pids})
+    for name in pids:
+        one, two = (f"{cost[name] * 1e6:.0f}" for cost in costs)
+        yield Row(f"CPU of {name} for a list, with one / two request services", f"{one} / {two} µs")
 
 
 def endpoints(bench: Bench) -> Iterator[Row]:
