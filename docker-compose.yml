@@ -117,6 +117,7 @@ services:
     <<: *service
     command: [glowplug, run, evaluator]
     environment: { <<: *environment, GLOWPLUG_PORT: "8003" }
+    cpu_shares: 128
 
   replay:
     <<: *glowplug

@@ -10,7 +10,7 @@ from prometheus_client import Counter
 from glowplug import limits, wire
 from glowplug.answers import Profile, Recommendation
 from glowplug.errors import FormatError
-from glowplug.events import Erasure, Event, Feedback, Request, Tick
+from glowplug.events import Erasure, Event, Feedback, Import, Request, Tick
 from glowplug.state import UserState, last_served
 from glowplug.step import World, step
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
@@ -64,8 +64,11 @@ class Users(Processor):
             return
         if isinstance(event, Erasure):
             self.table.put(_erasure_key(key), b"%d" % (event.sent_at or record.timestamp))
-        elif event.sent_at and event.sent_at <= int(self.table.rows.get(_erasure_key(key), 0)):
+        elif event.sent_at and event.sent_at <= self._erased_at(key):
             return  # Its user's erasure overtook it while it was being forwarded.
+        elif isinstance(event, Import) and (erased_at := self._erased_at(key)):
+            # Importing an old export again must not bring the user back.
+            event.rows = [row for row in event.rows if (row.time or 0) * 1000 > erased_at]
         self._changed_bytes += len(record.value or b"")  # The most that the state can gain from it.
         state = self._state(key)  # Outside the guard: damaged state is not the event's fault.
         try:
@@ -101,6 +104,10 @@ class Users(Processor):
                 self.table.put(key, state.pack())
         EVENTS.inc(self._records)
         self._changed, self._changed_bytes, self._records = {}, 0, 0
+
+    def _erased_at(self, key: bytes) -> int:
+        """In epoch milliseconds, or 0 if the user never was."""
+        return int(self.table.rows.get(_erasure_key(key), 0))
 
     def _state(self, key: bytes) -> UserState:
         if key in self._changed:

@@ -12,14 +12,13 @@ if TYPE_CHECKING:
 
 _PANEL = "Data"
 
-Ratings = Annotated[
-    str,
-    typer.Argument(
-        metavar="RATINGS",
-        help="A CSV, TSV, JSON Lines or Parquet file, a MovieLens folder or zip, "
-        "or a MovieLens name to download, such as ml-100k.",
-    ),
-]
+_RATINGS_HELP = (
+    "A CSV, TSV, JSON Lines or Parquet file, a MovieLens folder or zip, "
+    "or a MovieLens name to download, such as ml-100k."
+)
+
+Ratings = Annotated[str, typer.Argument(metavar="RATINGS", help=_RATINGS_HELP)]
+OptionalRatings = Annotated[str | None, typer.Argument(metavar="[RATINGS]", help=_RATINGS_HELP)]
 ItemsOption = Annotated[
     Path | None,
     typer.Option(
@@ -57,13 +56,13 @@ ColumnsOption = Annotated[
 
 
 def load_dataset(
-    ratings: str,
+    ratings: str | None,
     items: Path | None = None,
     scale: str | None = None,
     like_at: float | None = None,
     columns: list[str] | None = None,
 ) -> "Dataset":
-    from glowplug.data.loading import load
+    from glowplug.data.loading import load, load_catalogue
     from glowplug.reactions import Scale
 
     mapping = {}
@@ -74,6 +73,10 @@ def load_dataset(
                 f"write --column as NAME=HEADER, such as user=buyer, not {column!r}"
             )
         mapping[name] = header
+    if ratings is None:
+        if items is None:
+            raise GlowplugError("name a file of RATINGS, or a catalogue with --items FILE")
+        return load_catalogue(items, mapping)
     try:
         parsed_scale = None if scale is None else Scale.parse(scale)
     except ValueError as error:

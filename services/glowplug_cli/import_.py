@@ -8,17 +8,21 @@ from glowplug_cli import data_options as data
 
 
 def import_(
-    ratings: data.Ratings,
+    ratings: data.OptionalRatings = None,
     items: data.ItemsOption = None,
     scale: data.ScaleOption = None,
     like_at: data.LikeAtOption = None,
     columns: data.ColumnsOption = None,
+    update_items: Annotated[
+        bool,
+        typer.Option("--update-items", help="Replace the details of items that are already there."),
+    ] = False,
     dry_run: Annotated[
         bool,
         typer.Option("--dry-run", help="Check the files and say what they hold; send nothing."),
     ] = False,
 ) -> None:
-    """Import past feedback, and return once a model trained on it is served. Safe to run twice."""
+    """Import feedback and items, and return once a model of them is served. Safe to run twice."""
     from glowplug.settings import Settings
     from glowplug_cli.client.importing import import_dataset
     from glowplug_cli.client.session import connect
@@ -28,15 +32,12 @@ def import_(
     dataset = data.load_dataset(ratings, items, scale, like_at, columns)
     kinds = dataset.feedback["type"].value_counts(sort=True).rows()
     on_scale = {"rating": f" on the scale {dataset.scale}"}
-    print(
-        "Read",
-        ", ".join(f"{count:,} {kind}s{on_scale.get(kind, '')}" for kind, count in kinds),
-        f"by {dataset.feedback['user_id'].n_unique():,} users, and {len(dataset.items):,} items.",
-        flush=True,
-    )
+    counts = ", ".join(f"{count:,} {kind}s{on_scale.get(kind, '')}" for kind, count in kinds)
+    history = f"{counts} by {dataset.feedback['user_id'].n_unique():,} users, and " if kinds else ""
+    print(f"Read {history}{len(dataset.items):,} items.", flush=True)
     if dry_run:
         print("Nothing was sent.")
         return
     with connect(settings) as session, progress_bars() as bars:
-        outcome = import_dataset(session, dataset, bars)
+        outcome = import_dataset(session, dataset, bars, update_items)
     print(f"Imported: {outcome}.")

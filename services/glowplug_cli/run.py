@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-_BLAS_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+from glowplug.threads import blas_environment
 
 _BACKGROUND_NICENESS = 10  # Serving comes first, but a busy machine must still get a model.
 
@@ -27,9 +27,7 @@ def run(service: Annotated[ServiceName, typer.Argument(help="The service to run.
         os.nice(_BACKGROUND_NICENESS)  # Before any thread starts, as each has its own priority.
     if service is not ServiceName.MODEL_REFRESH:
         # Serving multiplies small matrices, where threads cost more than they save.
-        # BLAS reads these once, when numpy is first imported.
-        for variable in _BLAS_THREAD_VARIABLES:
-            os.environ.setdefault(variable, "1")
+        os.environ.update(blas_environment(1))
 
     from glowplug.settings import Settings
 

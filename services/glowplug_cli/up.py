@@ -6,8 +6,6 @@ from typing import Annotated
 
 import typer
 
-_DEFAULT_PORT = 8000
-
 
 def up(
     data_dir: Annotated[
@@ -18,7 +16,7 @@ def up(
         typer.Option(
             min=1,
             max=65532,
-            show_default=str(_DEFAULT_PORT),
+            show_default="8000",
             help="The API's port. The other services report their health on the next three.",
         ),
     ] = None,
@@ -29,11 +27,12 @@ def up(
     """Run the four services until Ctrl-C, on a local Kafka unless GLOWPLUG_KAFKA names one."""
     from rich.console import Console
 
-    from glowplug.settings import Settings
+    from glowplug.settings import DEFAULT_PORTS, Settings
     from glowplug_cli.local.stack import Stack
 
     settings = Settings()
-    settings = settings.model_copy(update={"port": port or settings.port or _DEFAULT_PORT})
+    port = port or settings.port or DEFAULT_PORTS["request"]
+    settings = settings.model_copy(update={"port": port})
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     stack = Stack(data_dir, settings, kafka_port=kafka_port, report=console.print)
     with stack:

@@ -2,11 +2,12 @@
 
 Counts of distinct items do not add up, since replicas see the same items. So each item is hashed
 to a slot and a point in [0, 1), and each slot keeps its lowest point. Sketches like that merge by
-taking minimums, and `distinct_items` reads the count off the merged one.
+taking minimums, and the count is SLOTS × the slots in use / the sum of the points. That is the
+maximum-likelihood count, with a standard error of at most 1 / √SLOTS, about 6%.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -39,11 +40,6 @@ class Spread(msgspec.Struct, array_like=True, gc=False):
 def merged_sketch(spreads: Iterable[Spread]) -> list[float]:
     """Each slot's lowest point, which is 1 if no item fell in it."""
     return [min(points) / _POINTS for points in zip(*(s.lowest for s in spreads), strict=True)]
-
-
-def distinct_items(sketch: Collection[float]) -> float:
-    """The maximum-likelihood count. Its standard error is at most 1 / √SLOTS, about 6%."""
-    return SLOTS * sum(point < 1 for point in sketch) / sum(sketch)
 
 
 @lru_cache(maxsize=2**15)

@@ -12,6 +12,7 @@ import msgspec
 from glowplug.errors import GlowplugError
 from glowplug.items import Item
 from glowplug.registry import ModelInfo
+from glowplug.threads import blas_environment
 
 
 class Merge(msgspec.Struct, tag=True):
@@ -36,13 +37,12 @@ class Done(msgspec.Struct):
 async def in_child(job: Merge | Train) -> Done:
     """Raises GlowplugError if the job fails."""
     # Half of the cores are left to serving. Spinning BLAS threads would ignore their priority.
-    threads = str(max((os.cpu_count() or 1) // 2, 1))
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
+    threads = max((os.cpu_count() or 1) // 2, 1)
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "glowplug_model_refresh.child"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
-        env=limits | dict(os.environ),
+        env=blas_environment(threads),
     )
     assert child.stdin
     assert child.stdout

@@ -46,8 +46,8 @@ def run(settings: Settings) -> None:
 
 async def _lead(settings: Settings, topics: Topics, store: Store) -> None:
     async with (
-        lease_producer(settings) as announcer,
-        clients.async_producer(settings) as producer,
+        clients.started(lease_producer(settings)) as announcer,
+        clients.started(clients.async_producer(settings)) as producer,
         reading(settings, topics.outcomes, range(topics.layout.homes)) as outcomes,
         reading(settings, topics.items) as items,
     ):

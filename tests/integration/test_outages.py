@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def hasty(tmp_path_factory):
         deadline_seconds=1,
         publish_timeout_seconds=2,
         silence_seconds=5,
-        session_timeout_seconds=30,
+        session_timeout_seconds=10,
         max_in_flight=4,
         api_key=KEY,
     )
@@ -78,6 +79,17 @@ def test_without_kafka_lists_fall_back_and_feedback_gets_a_503(hasty, freeze):
     like = {"user_id": "ada", "item_id": 1, "type": "like"}
     assert hasty.http.post("/v1/feedback", json=like).status_code == 503
     assert hasty.http.delete("/v1/users/ada").status_code == 503
+
+
+def test_a_worker_stops_when_told_to_although_kafka_has_stalled_under_a_write(
+    hasty, freeze, caplog
+):
+    worker = hasty.services["bandit-worker"]
+    personal_answer(hasty, new_user())  # The next tick records that this answer was sent.
+    freeze(hasty.stack.broker)
+    time.sleep(1)
+    worker.send_signal(signal.SIGTERM)
+    eventually(lambda: "bandit-worker ended" in caplog.text)
 
 
 def test_calls_past_the_limit_in_flight_get_a_429(hasty, freeze):

@@ -59,7 +59,7 @@ def test_a_catalogue_and_nothing_else_trains_and_is_served(fresh):
 
 
 def test_an_import_is_served_when_it_returns_and_leaves_the_apps_items_alone(fresh, files):
-    fresh.run("import", *files)
+    assert "left as the catalogue has them: 1;" in fresh.run("import", *files)
     answer = fresh.recommend(new_user(), 100, preview=True)
     titles = {item["item_id"]: item["title"] for item in answer["items"]}
     assert answer["model_version"] == 2
@@ -109,6 +109,22 @@ def test_erasure_clears_the_state_the_archive_the_evaluator_and_later_models(fre
     change(fresh, Retrain())
     assert user_id not in pl.read_parquet(Path(fresh.settings.store, "archive"))["user_id"]
     assert read_registry(fresh.settings, fresh.topics).models[-1].users == 29
+
+
+def test_importing_again_does_not_bring_an_erased_user_back(fresh, files):
+    fresh.run("import", *files)
+    assert fresh.profile("user-3")["fact_count"] == 0
+    assert read_registry(fresh.settings, fresh.topics).models[-1].users == 29
+
+
+def test_a_catalogue_alone_can_be_imported_and_can_update_items(fresh, tmp_path):
+    items = tmp_path / "items.csv"
+    items.write_text("id,title\njazz-0,Theirs\njazz-1,\nfolk-0,Deleted\nextra,Extra\n")
+    assert "Read 4 items." in fresh.run("import", "--items", items, "--update-items")
+    answer = fresh.recommend(new_user(), 100, preview=True)
+    titles = {item["item_id"]: item["title"] for item in answer["items"]}
+    found = [titles.get(item_id) for item_id in ("jazz-0", "jazz-1", "folk-0", "extra")]
+    assert found == ["Theirs", "Jazz 1", None, "Extra"]
 
 
 def test_a_broken_model_is_never_served_and_a_lost_archive_is_read_again(fresh):

@@ -78,7 +78,7 @@ BAD = {
     CLEAN + "bob,7,4,5,1\n": "line 4: more than the 4 fields",
     CLEAN + "bob,7\n": "line 4: fewer than the 4 fields",
     CLEAN + '"bob,7,5,1\ncy,7,5,1\n': "line 4: badly quoted",
-    CLEAN + "bob,7,5,03-04-2022\n": "line 4: the date '03-04-2022' is ambiguous",
+    CLEAN + "bob,7,5,03-04-2022\n": "line 4: the date '03-04-2022' has its year last",
     CLEAN + "bob,7,5,soon\n": "line 4: 'soon' is not a time",
     CLEAN + "bob,7,5,2222-01-01\n": "line 4: the time '2222-01-01' is in the future",
     CLEAN + "bob,7,5,1648980000000000\n": "is in the future",
@@ -228,6 +228,13 @@ def test_ratings_and_the_like_threshold_must_be_on_the_scale(read):
         read(CLEAN, scale=Scale(0, 4.5))
     with refused("the like threshold 8 is outside the scale"):
         read(CLEAN, like_at=8)
+
+
+def test_item_columns_that_were_not_recognised_are_named(read, capsys):
+    read(CLEAN, "item_id,Name,Cuisine\n7,Dal,Indian\n")
+    told = capsys.readouterr().err
+    assert "no categories column was recognised among 'Cuisine'" in told
+    assert "no title column" not in told
 
 
 def test_the_catalogue_holds_the_listed_items_and_any_others_with_feedback(read, capsys):

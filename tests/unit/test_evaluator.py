@@ -21,7 +21,6 @@ from glowplug.streaming.dead_letters import DeadLetter
 from glowplug_evaluator.board import MOST_VALUES
 from glowplug_evaluator.opening import CUTOFFS
 from glowplug_evaluator.scoring import experiment_id
-from glowplug_evaluator.spread import distinct_items
 from tests.support.evaluator import HOUR, WORLD, Evaluator
 
 
@@ -190,7 +189,9 @@ def test_replicas_sketches_merge_into_a_count_of_distinct_items(items):
         for replica in replicas if start % 30 == 0 else [replicas[start % 20 // 10]]:
             replica.take(shown("ada", map(str, range(start, start + 10))))
     sketches = [replica.values("coverage_sketch") for replica in replicas]
-    assert distinct_items(list(map(min, *sketches))) == pytest.approx(items, rel=0.15)
+    merged = list(map(min, *sketches))
+    count = len(merged) * sum(point < 1 for point in merged) / sum(merged)
+    assert count == pytest.approx(items, rel=0.15)
 
 
 def test_arms_are_counted_by_the_items_that_they_chose(evaluator):

@@ -2,31 +2,40 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from operator import attrgetter
 
 from rich.progress import Progress
 
 from glowplug import wire
 from glowplug.data.dataset import Dataset
+from glowplug.data.table import note
 from glowplug.errors import FormatError
 from glowplug.imports import import_events
-from glowplug.items import Item
+from glowplug.items import Item, ItemDetails
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.control import Retrain
 from glowplug.streaming.log_reading import read_all
 from glowplug_cli.client.session import Session
 
+_details = attrgetter(*ItemDetails.__struct_fields__)
+_NO_DETAILS = _details(ItemDetails())
 
-def import_dataset(session: Session, dataset: Dataset, bars: Progress) -> str:
+
+def import_dataset(
+    session: Session, dataset: Dataset, bars: Progress, update_items: bool = False
+) -> str:
     """Says which model is now served, or raises why none is."""
-    send_dataset(session, dataset, bars)
+    send_dataset(session, dataset, bars, update_items)
     bars.add_task("Training", total=None)
     has_ratings = dataset.feedback["value"].is_not_null().any()
     return session.change_model(Retrain(scale=dataset.scale if has_ratings else None))
 
 
-def send_dataset(session: Session, dataset: Dataset, bars: Progress) -> None:
+def send_dataset(
+    session: Session, dataset: Dataset, bars: Progress, update_items: bool = False
+) -> None:
     """Returns once the workers have applied all of it."""
-    stock(session, dataset.items)
+    _stock(session, dataset.items, update_items)
     sending = bars.add_task("Sending", total=dataset.feedback.height)
     for batch in import_events(dataset):
         session.tell(batch)
@@ -44,11 +53,18 @@ def catalogue(session: Session) -> dict[str, Item]:
     return known
 
 
-def stock(session: Session, items: Iterable[Item]) -> None:
-    """Creates missing entries and fills in bare ones. It never revives or overwrites an item."""
-    known = catalogue(session)
+def _stock(session: Session, items: Iterable[Item], update: bool) -> None:
+    """Creates missing entries and fills in bare ones. It never revives an item or blanks one."""
+    known, left = catalogue(session), 0
     for item in items:
-        present = known.get(item.item_id)
-        if present is None or (present == Item(item_id=item.item_id) and item != present):
-            session.send(session.topics.items, 0, item.item_id.encode(), wire.encode(item))
+        if present := known.get(item.item_id):
+            if present.deleted or _details(item) in (_NO_DETAILS, _details(present)):
+                continue
+            if _details(present) != _NO_DETAILS and not update:
+                left += 1
+                continue
+            item.added_at = present.added_at
+        session.send(session.topics.items, 0, item.item_id.encode(), wire.encode(item))
     session.confirm()
+    if left:
+        note(f"items left as the catalogue has them: {left:,}; --update-items replaces them")

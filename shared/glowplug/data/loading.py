@@ -12,7 +12,7 @@ import polars as pl
 from glowplug.data import download, movielens
 from glowplug.data.catalogue import read_items
 from glowplug.data.columns import FEEDBACK_COLUMNS, ITEM_COLUMNS, Columns
-from glowplug.data.dataset import Dataset
+from glowplug.data.dataset import FEEDBACK_SCHEMA, Dataset
 from glowplug.data.feedback import read_feedback, refuse_overlooked_verdicts
 from glowplug.data.files import File, read_table
 from glowplug.data.table import Table, note
@@ -35,23 +35,35 @@ def load(
     year, to a header, to a position from 1 in a file with no header, or to "" to leave it out.
     """
     mapping = columns or {}
-    try:
-        with _opened(ratings) as ratings_file:
-            table = _feedback_table(ratings_file, mapping)
-            items_beside, known_scale = movielens.companions(ratings_file, table)
-            feedback, scale = read_feedback(table, scale or known_scale)
-            item_columns = replace(ITEM_COLUMNS, likeliest={"id": table.header("item")})
-            catalogue = _catalogue(items or items_beside, item_columns.mapped(mapping), feedback)
-    except OSError as error:
-        raise GlowplugError(f"{error.filename or ratings}: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, zlib.error) as error:
-        raise GlowplugError(f"{ratings} is not a readable zip file ({error})") from None
+    with _naming_faults(ratings), _opened(ratings) as ratings_file:
+        table = _feedback_table(ratings_file, mapping)
+        items_beside, known_scale = movielens.companions(ratings_file, table)
+        feedback, scale = read_feedback(table, scale or known_scale)
+        item_columns = replace(ITEM_COLUMNS, likeliest={"id": table.header("item")})
+        catalogue = _catalogue(items or items_beside, item_columns.mapped(mapping), feedback)
     if like_at is not None:
         try:
             scale = Scale(scale.low, scale.high, like_at)
         except ValueError as error:
             raise GlowplugError(str(error)) from None
     return Dataset(feedback, catalogue, scale)
+
+
+def load_catalogue(items: Path, columns: Mapping[str, str]) -> Dataset:
+    """A data set with no feedback."""
+    with _naming_faults(items):
+        listed = _listed_items(items, ITEM_COLUMNS.mapped(columns))
+    return Dataset(FEEDBACK_SCHEMA.to_frame(), listed, Scale())
+
+
+@contextmanager
+def _naming_faults(source: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise GlowplugError(f"{error.filename or source}: {error.strerror or error}") from None
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise GlowplugError(f"{source} is not a readable zip file ({error})") from None
 
 
 @contextmanager
@@ -93,12 +105,21 @@ def _feedback_table(file: File, mapping: Mapping[str, str]) -> Table:
     return table
 
 
+def _listed_items(file: File, columns: Columns) -> list[Item]:
+    table = movielens.read_own_items(file) or read_table(file, columns)
+    for name in ("title", "categories"):
+        if name not in table and name not in columns.given and table.unused():
+            others = ", ".join(map(repr, table.unused()))[:300]
+            note(
+                f"{table.name}: no {name} column was recognised among {others}; "
+                f"name one with --column {name}=HEADER"
+            )
+    return read_items(table)
+
+
 def _catalogue(file: File | None, columns: Columns, feedback: pl.DataFrame) -> list[Item]:
     """The file's items, then a bare one for each other id that has feedback."""
-    listed: list[Item] = []
-    if file:
-        table = movielens.read_own_items(file) or read_table(file, columns)
-        listed = read_items(table)
+    listed = _listed_items(file, columns) if file else []
     known = {item.item_id for item in listed}
     mentioned = feedback["item_id"].unique(maintain_order=True)
     unlisted = [Item(item_id=item_id) for item_id in mentioned if item_id not in known]

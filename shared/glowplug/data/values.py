@@ -57,7 +57,8 @@ def read_times(table: Table) -> pl.Series:
         table.refuse(
             "time",
             cells.str.contains(_DAY_OR_MONTH_FIRST),
-            f"the date {{}} is ambiguous, as day or month may come first; {_TIME_SPELLINGS}",
+            f"the date {{}} has its year last, which leaves day and month ambiguous; "
+            f"{_TIME_SPELLINGS}",
         )
         parsed = pl.Series([_iso_seconds(date) for date in dates], dtype=pl.Float64)
         seconds = seconds.fill_null(cells.replace_strict(dates, parsed, default=None))

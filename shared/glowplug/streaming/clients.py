@@ -1,7 +1,9 @@
 """Kafka clients, all made from the same settings: aiokafka in services, kafka-python elsewhere."""
 
+import asyncio
 import ssl
-from contextlib import AbstractContextManager, closing
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager, closing, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -17,6 +19,7 @@ MAX_BATCH_BYTES = 8_000_000
 _CONNECT_TIMEOUT_MS = 5_000
 # Short enough that a request to a dead broker is soon retried on its successor.
 _REQUEST_TIMEOUT_MS = 10_000
+_FLUSH_SECONDS = 2
 _READING = {
     "enable_auto_commit": False,
     "auto_offset_reset": "earliest",
@@ -31,6 +34,17 @@ def async_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
         request_timeout_ms=_REQUEST_TIMEOUT_MS,
         **{"enable_idempotence": True, "max_batch_size": 2**20} | options,
     )
+
+
+@asynccontextmanager
+async def started(producer: AIOKafkaProducer) -> AsyncIterator[AIOKafkaProducer]:
+    """As `async with producer`, whose exit would wait for as long as Kafka is stalled."""
+    try:
+        await producer.start()
+        yield producer
+    finally:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(producer.stop(), _FLUSH_SECONDS)
 
 
 def async_consumer(settings: Settings, **options: Any) -> AIOKafkaConsumer:

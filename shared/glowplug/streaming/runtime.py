@@ -70,21 +70,21 @@ class Runtime:
         """Runs until it fails or is cancelled."""
         self._app = app = self._new_app()
         app.agent(app.fetches, name="apply")(self._agent)
-        self._producer = clients.async_producer(self._settings)
-        self._lease_producer = lease_producer(self._settings)
-        try:
-            await asyncio.gather(self._producer.start(), self._lease_producer.start())
-            await app.start()
-            await until_first_ends(
-                self._follow_assignments(),
-                self._tick(),
-                self._report_progress(),
-                self._await_failure(),
-                watch_topics(self._settings, self._topics),
-            )
-        finally:
-            with suppress(TimeoutError, KafkaError):
-                await asyncio.wait_for(self._stop(), _STOP_SECONDS)
+        async with (
+            clients.started(clients.async_producer(self._settings)) as self._producer,
+            clients.started(lease_producer(self._settings)) as self._lease_producer,
+        ):
+            try:
+                await app.start()
+                await until_first_ends(
+                    self._follow_assignments(),
+                    self._tick(),
+                    self._report_progress(),
+                    self._await_failure(),
+                    watch_topics(self._settings, self._topics),
+                )
+            finally:
+                await self._stop()
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
@@ -230,7 +230,7 @@ class Runtime:
 
     async def _stop(self) -> None:
         """Leaves the group, so that the others need not wait for a timeout."""
-        await self._app.stop()
+        with suppress(TimeoutError, KafkaError):
+            await asyncio.wait_for(self._app.stop(), _STOP_SECONDS)
         for partition in list(self._processors):
             self._give_up(partition)
-        await asyncio.gather(self._producer.stop(), self._lease_producer.stop())
