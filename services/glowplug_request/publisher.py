@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
@@ -61,10 +60,6 @@ class Publisher:
         await asyncio.gather(*self._retired)
 
     def _retire(self, producer: AIOKafkaProducer) -> None:
-        async def stop() -> None:
-            with suppress(TimeoutError, KafkaError):
-                await asyncio.wait_for(producer.stop(), self._settings.publish_timeout_seconds)
-
-        task = asyncio.create_task(stop())
+        task = asyncio.create_task(clients.stop(producer, self._settings.publish_timeout_seconds))
         self._retired.add(task)
         task.add_done_callback(self._retired.discard)

@@ -108,6 +108,7 @@ def test_a_former_holder_of_a_lease_cannot_write(bench):
                 return_exceptions=True,
             )
             assert isinstance(stale, LeaseLostError)
+            assert "taken over" in str(stale)
             assert beside is None
             # Renewing shuts the other out, but shows that what it remembers is stale.
             with pytest.raises(LeaseLostError, match="changed by another"):

@@ -78,7 +78,9 @@ BAD = {
     CLEAN + "bob,7,4,5,1\n": "line 4: more than the 4 fields",
     CLEAN + "bob,7\n": "line 4: fewer than the 4 fields",
     CLEAN + '"bob,7,5,1\ncy,7,5,1\n': "line 4: badly quoted",
-    CLEAN + "bob,7,5,03-04-2022\n": "line 4: the date '03-04-2022' has its year last",
+    CLEAN + "bob,7,5,03-04-2022\n": (
+        "line 4: the date '03-04-2022' has its year last, which leaves day and month ambiguous"
+    ),
     CLEAN + "bob,7,5,soon\n": "line 4: 'soon' is not a time",
     CLEAN + "bob,7,5,2222-01-01\n": "line 4: the time '2222-01-01' is in the future",
     CLEAN + "bob,7,5,1648980000000000\n": "is in the future",

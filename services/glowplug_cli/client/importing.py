@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from operator import attrgetter
 
+from msgspec.structs import replace
 from rich.progress import Progress
 
 from glowplug import wire
@@ -63,7 +64,7 @@ def _stock(session: Session, items: Iterable[Item], update: bool) -> None:
             if _details(present) != _NO_DETAILS and not update:
                 left += 1
                 continue
-            item.added_at = present.added_at
+            item = replace(item, added_at=present.added_at)
         session.send(session.topics.items, 0, item.item_id.encode(), wire.encode(item))
     session.confirm()
     if left:

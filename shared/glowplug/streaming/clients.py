@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, suppress
 from typing import Any
 
+import aiokafka.errors
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
@@ -38,13 +39,17 @@ def async_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
 
 @asynccontextmanager
 async def started(producer: AIOKafkaProducer) -> AsyncIterator[AIOKafkaProducer]:
-    """As `async with producer`, whose exit would wait for as long as Kafka is stalled."""
     try:
         await producer.start()
         yield producer
     finally:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(producer.stop(), _FLUSH_SECONDS)
+        await stop(producer, _FLUSH_SECONDS)
+
+
+async def stop(producer: AIOKafkaProducer, seconds: float) -> None:
+    """Left to itself, a producer would go on flushing for as long as Kafka is stalled."""
+    with suppress(TimeoutError, aiokafka.errors.KafkaError):
+        await asyncio.wait_for(producer.stop(), seconds)
 
 
 def async_consumer(settings: Settings, **options: Any) -> AIOKafkaConsumer:

@@ -54,7 +54,8 @@ class Lease:
     async def claim(self) -> None:
         """Fences every earlier holder. All that they wrote can now be read."""
         name = f"{self.topic}.{self.partition}"
-        async with clients.async_producer(self._settings, transactional_id=name) as claimant:
+        claimant = clients.async_producer(self._settings, transactional_id=name)
+        async with clients.started(claimant):
             granted = claimant._txn_manager
             self._id_and_epoch = granted.producer_id, granted.producer_epoch
         self._sequence, self._claimed_at = 0, monotonic()
