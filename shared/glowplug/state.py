@@ -48,6 +48,7 @@ _FACT_DTYPE = np.dtype([(n, "<" + code) for n, code in zip(Fact._fields, _FACT_C
 _POSITION_AT, _ARM_AT = (
     struct.calcsize("<" + _FACT_CODES[: Fact._fields.index(name)]) for name in ("position", "arm")
 )
+_POSITIONS = bytearray(range(limits.SLATE_SIZE))
 _REACTION_FIELDS = Fact._fields.index("time")
 
 # The version, and the second at which the last list was served (0 once it has gone stale).
@@ -112,7 +113,7 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
     def put_shown(self, item_ids: list[str], arms: bytearray, shown: Fact) -> None:
         """Stores `shown` for each item, at its position. An earlier reaction is kept."""
         packed = bytearray(_FACT.pack(*shown)) * len(item_ids)
-        packed[_POSITION_AT :: _FACT.size] = range(len(item_ids))
+        packed[_POSITION_AT :: _FACT.size] = _POSITIONS[: len(item_ids)]
         packed[_ARM_AT :: _FACT.size] = arms
         if self.index.keys().isdisjoint(item_ids):
             self.index.update(zip(item_ids, count(len(self.index))))

@@ -27,7 +27,7 @@ _BORROWED = 0.1  # The share of a history's reactions that are taken from other 
 def fit(training: Training) -> Part:
     data, rng = training.data, training.rng()
     part = training.part(tastes.fit)
-    net = _untrained(part.tables[tastes.LIKING], rng)
+    net = _untrained(part.private[tastes.UNSCALED][:, 0], rng)
     who = rng.permutation(np.flatnonzero(data.per_user()))[:_MOST_USERS]
     if len(who):
         # Kind −1 marks a cell of a live user's row that was never shown.

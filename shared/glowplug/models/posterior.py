@@ -4,44 +4,60 @@ import numpy as np
 
 from glowplug.arrays import Floats, Ints
 from glowplug.compiled import compiled
-from glowplug.models.tastes import RANK, WIDTH
 from glowplug.reactions import Reaction
 
 # Silence says less than a skip: the user may not have looked.
 _TRUST = np.sqrt([0.7 if reaction is Reaction.IGNORED else 1 for reaction in Reaction], dtype="f4")
 
+# The taste is at most this far from the exact one, where the prior's standard deviation is 1.
+TOLERANCE = 1e-3
+_MOST_STEPS = 200
+_LONG_HISTORY = 100  # From here, forming EᵀE once is cheaper than going through E at every step.
+
 
 @compiled
 def expected_taste(loadings: Floats, rows: Ints, reactions: Ints, readings: Floats) -> Floats:
-    """(WIDTH,) the posterior mean, then 1.
+    """(width,) the posterior mean, then 1. `loadings` is (items, 2, width).
 
     With E = [loadings, mean − reading], it is the t that minimises |E t|² + |t|² while its last
-    entry is held at 1, so the first RANK entries of (EᵀE + I) t are zero.
+    entry is held at 1. A history says much about only a few directions of taste, so conjugate
+    gradients get there in about ten steps.
     """
-    evidence = np.empty((2 * len(rows), WIDTH), np.float32)
-    for fact, row in enumerate(rows):
-        trust = _TRUST[reactions[fact]]
-        for channel in range(2):
-            for axis in range(WIDTH):
-                evidence[2 * fact + channel, axis] = trust * loadings[row, channel * WIDTH + axis]
-            evidence[2 * fact + channel, RANK] -= trust * readings[fact, channel]
-    system = np.dot(evidence.T, evidence)
+    width = loadings.shape[2]
+    evidence = np.empty((2 * len(rows), width), np.float32)
+    for at in range(len(evidence)):
+        fact, channel = divmod(at, 2)
+        trust, loading = _TRUST[reactions[fact]], loadings[rows[fact], channel]
+        for axis in range(width):
+            evidence[at, axis] = trust * loading[axis]
+        evidence[at, -1] -= trust * readings[fact, channel]
+    gram = evidence.T @ evidence if len(rows) > _LONG_HISTORY else None
+    per_reading, pushed = np.empty(len(evidence), np.float32), np.empty(width, np.float32)
 
-    # Gaussian elimination by whole rows. At this size, that is quicker than calling LAPACK.
-    pivot = np.empty(WIDTH, np.float32)
-    for step in range(RANK):
-        system[step, step] += 1
-        for axis in range(WIDTH):
-            pivot[axis] = system[step, axis] / system[step, step]
-        for below in range(step + 1, RANK):
-            factor = system[step, below]
-            for axis in range(WIDTH):
-                system[below, axis] -= factor * pivot[axis]
-    taste = np.zeros(WIDTH, np.float32)
-    taste[RANK] = 1
-    for step in range(RANK - 1, -1, -1):
-        known = np.float32(0)
-        for axis in range(WIDTH):
-            known += system[step, axis] * taste[axis]
-        taste[step] = -known / system[step, step]
+    def push(vector: Floats) -> None:
+        """pushed = (EᵀE + I) vector, but for the entry that is held."""
+        if gram is None:
+            np.dot(np.dot(evidence, vector, per_reading), evidence, pushed)
+        else:
+            np.dot(gram, vector, pushed)
+        for axis in range(width):
+            pushed[axis] += vector[axis]
+        pushed[-1] = 0
+
+    taste = np.zeros(width, np.float32)
+    taste[-1] = 1
+    push(taste)
+    residual, direction = -pushed, -pushed
+    error = residual @ residual
+    for _ in range(_MOST_STEPS):
+        if error < TOLERANCE**2:
+            break
+        push(direction)
+        stride = error / (direction @ pushed)
+        for axis in range(width):
+            taste[axis] += stride * direction[axis]
+            residual[axis] -= stride * pushed[axis]
+        error, earlier_error = residual @ residual, error
+        for axis in range(width):
+            direction[axis] = residual[axis] + error / earlier_error * direction[axis]
     return taste

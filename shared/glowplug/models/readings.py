@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from glowplug.arrays import Floats, Ints
+from glowplug.compiled import compiled
 from glowplug.models.interactions import IS_POSITIVE, KIND
 from glowplug.reactions import NEGATIVE, Reaction
 
 GRADING = 0.27  # How far one standard deviation of rating moves the first reading.
 _TYPICAL_READINGS = {Reaction.LOW_RATING: 0.15, Reaction.HIGH_RATING: 1.0}
-_ZERO = np.zeros((), np.float32)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,14 @@ class Reader:
 
     def read(self, reactions: Ints, rewards: Floats) -> Floats:
         """(n,), (n,) -> (n, 2)"""
-        readings = self.slopes.take(reactions, axis=0)
-        readings *= rewards[:, None]
-        readings += self.offsets.take(reactions, axis=0)
-        return np.maximum(readings, _ZERO, out=readings)
+        return _read(self.offsets, self.slopes, reactions, rewards)
+
+
+@compiled
+def _read(offsets: Floats, slopes: Floats, reactions: Ints, rewards: Floats) -> Floats:
+    readings = np.empty((len(reactions), 2), np.float32)
+    for fact, reaction in enumerate(reactions):
+        for channel in range(2):
+            reading = offsets[reaction, channel] + slopes[reaction, channel] * rewards[fact]
+            readings[fact, channel] = max(reading, 0)
+    return readings

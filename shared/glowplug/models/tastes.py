@@ -8,10 +8,12 @@ Whole histories give the means and, as principal components, the loadings. Live 
 only what was shown, so they refine that fit on those cells alone, in `glowplug.models.refinement`.
 """
 
+import math
+
 import numpy as np
 from scipy import sparse
 
-from glowplug.arrays import Bools, Floats
+from glowplug.arrays import Bools, Floats, Ints
 from glowplug.models.components import components
 from glowplug.models.features import Features
 from glowplug.models.interactions import Interactions
@@ -24,14 +26,16 @@ from glowplug.models.refinement import refine
 RANK = 47
 WIDTH = RANK + 1  # The loadings, then the mean.
 
-LOADINGS = "tastes.loadings"  # (items, 2 × WIDTH) both channels, in units of their noise
-LIKING = "tastes.liking"  # (items, WIDTH) the first channel, which is what is ranked by
+# These two hold only the `kept_axes`.
+LOADINGS = "tastes.loadings"  # (items, 2 × kept) both channels, in units of their noise
+LIKING = "tastes.liking"  # (items, kept) the first channel, which is what is ranked by
 DOUBT = "tastes.doubt"  # (items, 1) the standard error of a mean that rests on too little
 READINGS = "tastes.readings"  # (2, reactions, 2) a `Reader`, in units of noise
 USERS = "tastes.users"  # (users, RANK), private
 UNSCALED = "tastes.unscaled"  # (items, 2, WIDTH), private
 WEIGHTS = "tastes.weights"  # (users,), private; 0 unless the history is whole
 
+_LANES = 8  # Rows are quickest to multiply when their width is a multiple of this.
 _NOISE_SHARE = 0.7
 _LEAST_NOISE = 0.02
 _SHOWN_ITEMS = 30
@@ -82,10 +86,18 @@ def from_content(features: Features) -> Part:
     return _part(loadings, Reader.fitted(np.zeros(0, np.uint8), np.zeros(0)), _doubt(none, none))
 
 
+def kept_axes(loadings: Floats) -> Ints:
+    """The axes up to the last that any item loads on, then the mean. Small data has only a few."""
+    used = np.flatnonzero(loadings[:, :, :RANK].any(axis=(0, 1))).max(initial=0) + 1
+    width = math.ceil((used + 1) / _LANES) * _LANES
+    return np.append(np.arange(width - 1), RANK)
+
+
 def _part(loadings: Floats, reader: Reader, doubt: Floats) -> Part:
     deviations = np.sqrt(_noise(loadings))
+    loadings = loadings.take(kept_axes(loadings), axis=2)
     tables = {
-        LOADINGS: (loadings / deviations[:, None]).reshape(len(loadings), 2 * WIDTH),
+        LOADINGS: (loadings / deviations[:, None]).reshape(len(loadings), 2 * loadings.shape[2]),
         LIKING: loadings[:, 0].copy(),
         DOUBT: doubt[:, None].astype(np.float32),
     }

@@ -33,7 +33,7 @@ def train(
     training = Training(data, seed)
     names = POLICIES if policies is None else policies
     parts = [training.part(fit) for name in names for fit in POLICIES[name].needs]
-    audiences = _audiences(training.part(tastes.fit).tables[tastes.LIKING])
+    audiences = _audiences(training.part(tastes.fit).private[tastes.UNSCALED][:, 0])
     cold_audiences = data.category_means(unit(audiences))
     directions = directions_of(audiences, data.features)
     return Model(

@@ -19,7 +19,7 @@ from glowplug.models.parts import Part, Training
 # (head × KINDS + 1, types) tempered log likelihoods. Items past the head get the last row: zeros.
 EVIDENCE = "types.evidence"
 PRIOR = "types.prior"  # (types,) log shares
-TASTES = "types.tastes"  # (types, tastes.WIDTH) each type's taste, then 1
+TASTES = "types.tastes"  # (types, kept) each type's taste on the kept axes, then 1
 
 _MOST_TYPES = 256
 _FEWEST_MEMBERS = 3  # No type is one user's own row, or a pair's.
@@ -93,7 +93,7 @@ def fit(training: Training) -> Part:
     constants = {
         EVIDENCE: np.pad(evidence.reshape(-1, len(groups)), ((0, 1), (0, 0))),
         PRIOR: np.log([weights[group].sum() for group in groups]),
-        TASTES: centres,
+        TASTES: centres.take(tastes.kept_axes(part.private[tastes.UNSCALED]), axis=1),
     }
     return Part(constants={name: array.astype(np.float32) for name, array in constants.items()})
 

@@ -1,9 +1,9 @@
 """What a policy is asked and what it answers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,8 +14,7 @@ from glowplug.models.parts import Fit
 NO_ARM = 255
 
 
-@dataclass(slots=True)
-class History:
+class History(msgspec.Struct, gc=False):
     """One user's facts about the items that the model knows, one per item, oldest first."""
 
     rows: Ints  # (n,) the model's row for each item
@@ -25,8 +24,7 @@ class History:
     favourites: tuple[str, ...] = ()  # categories that the user named
 
 
-@dataclass(slots=True)
-class Candidates:
+class Candidates(msgspec.Struct, gc=False):
     """The rows to score: the model's first `head` rows, then `extra`.
 
     The head is a slice, so scoring it copies nothing.
@@ -49,12 +47,11 @@ class Candidates:
         """(items, d), (d,) -> (candidates,), as a new array."""
         scores: Floats = vectors[: self.head].dot(query)
         if len(self.extra):
-            return np.concatenate((scores, vectors.take(self.extra, axis=0).dot(query)))
+            return np.concatenate((scores, vectors[self.extra].dot(query)))
         return scores
 
 
-@dataclass(slots=True)
-class Question:
+class Question(msgspec.Struct, gc=False):
     """Which `k` of the candidates should this user see next?"""
 
     history: History
@@ -67,8 +64,7 @@ class Question:
         return np.random.default_rng(self.seed)
 
 
-@dataclass(slots=True)
-class Scores:
+class Scores(msgspec.Struct, gc=False):
     """Finite scores, highest first. The caller may overwrite the arrays."""
 
     values: Floats  # (candidates,)

@@ -4,7 +4,7 @@ import numpy as np
 
 from glowplug.arrays import Floats
 from glowplug.models import tastes, types
-from glowplug.models.model import Model
+from glowplug.models.model import HEAD, Model
 from glowplug.models.posterior import expected_taste
 from glowplug.models.readings import Reader
 from glowplug.policies.base import Policy, Question, Scores
@@ -23,8 +23,11 @@ class Default(Policy):
         super().__init__(model)
         trained = tastes.LIKING in model.tables and model.shown.any()
         part = model if trained else tastes.from_content(model.features)
-        self._loadings = part.tables[tastes.LOADINGS].reshape(len(model.item_ids), 2 * tastes.WIDTH)
         self._liking = part.tables[tastes.LIKING]
+        items, width = self._liking.shape
+        if items <= HEAD:  # It is scanned whole, which is quicker by columns.
+            self._liking = np.asfortranarray(self._liking)
+        self._loadings = part.tables[tastes.LOADINGS].reshape(items, 2, width)
         self._doubt = part.tables[tastes.DOUBT][:, 0]
         self._explores = self._doubt.any()
         self._reader = Reader(*part.constants[tastes.READINGS])

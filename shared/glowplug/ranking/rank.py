@@ -58,10 +58,11 @@ def rank(
         values = scores.values[places]
     rows = candidates.rows()[places] if len(candidates.extra) else places
     item_ids = shelf.model.item_ids
+    grounds = (liked, history.favourites) if policy.personal else (NO_ROWS, ())
     picks = Picks(
         [item_ids[row] for row in rows.tolist()],
         values.tolist(),
-        reasons.explain(shelf, rows, liked, history.favourites, policy.personal),
+        shelf.explainer.explain(rows, *grounds),
         bytearray([NO_ARM] * k if scores.arms is None else scores.arms[places].tolist()),
     )
     if scores.exploring is not None:

@@ -1,11 +1,15 @@
 """Says why each item is in a list."""
 
+from collections.abc import Mapping
+from functools import cache, partial
+
 import numpy as np
 
 from glowplug.answers import Reason
 from glowplug.arrays import Floats, Ints
 from glowplug.compiled import compiled
-from glowplug.ranking.shelf import Shelf
+from glowplug.items import Item
+from glowplug.models.model import Model
 
 # The codes are stored in state, so they never change.
 POPULAR, NEW, EXPLORING, FAVOURITE = range(4)
@@ -15,31 +19,34 @@ _CLOSE_COSINE = 0.2
 _LIKES_COMPARED = 200
 
 
-def explain(
-    shelf: Shelf, rows: Ints, liked: Ints, favourites: tuple[str, ...], personal: bool
-) -> list[int | str]:
-    """For each row, the id of the nearest liked item if one is close, and otherwise a code."""
-    if not (personal and len(liked)):
-        return [_code(shelf, row, favourites if personal else ()) for row in rows.tolist()]
-    item_ids = shelf.model.item_ids
-    nearest = _nearest_liked(shelf.model.directions, rows, liked).tolist()
-    return [
-        item_ids[near] if near >= 0 else _code(shelf, rows.item(place), favourites)
-        for place, near in enumerate(nearest)
-    ]
+class Explainer:
+    """Explains the lists of one model and catalogue."""
+
+    def __init__(self, model: Model, items: Mapping[str, Item]) -> None:
+        self._model = model
+        self._items = items
+        # At most one for each item, and most lists name the same few.
+        self.spell_out = cache(partial(_spell_out, items))
+
+    def explain(self, rows: Ints, liked: Ints, favourites: tuple[str, ...]) -> list[int | str]:
+        """For each row, the id of the nearest liked item if one is close, and otherwise a code."""
+        item_ids = self._model.item_ids
+        nearest = _nearest_liked(self._model.directions, rows, liked).tolist()
+        return [
+            item_ids[near] if near >= 0 else self._code(rows.item(place), favourites)
+            for place, near in enumerate(nearest)
+        ]
+
+    def _code(self, row: int, favourites: tuple[str, ...]) -> int:
+        if favourites and set(favourites) & set(self._items[self._model.item_ids[row]].categories):
+            return FAVOURITE
+        return POPULAR if self._model.popularity.item(row) else NEW
 
 
-def spell_out(shelf: Shelf, reasons: list[int | str]) -> list[Reason]:
-    return [
-        _CODED[reason] if isinstance(reason, int) else Reason("liked", reason, shelf.title(reason))
-        for reason in reasons
-    ]
-
-
-def _code(shelf: Shelf, row: int, favourites: tuple[str, ...]) -> int:
-    if favourites and set(favourites) & set(shelf.items[shelf.model.item_ids[row]].categories):
-        return FAVOURITE
-    return POPULAR if shelf.model.popularity.item(row) else NEW
+def _spell_out(items: Mapping[str, Item], reason: int | str) -> Reason:
+    if isinstance(reason, int):
+        return _CODED[reason]
+    return Reason("liked", reason, items[reason].title if reason in items else "")
 
 
 @compiled

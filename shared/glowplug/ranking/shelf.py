@@ -13,6 +13,7 @@ from glowplug.items import Item
 from glowplug.models.model import Model
 from glowplug.policies import POLICIES
 from glowplug.policies.base import Policy
+from glowplug.ranking.reasons import Explainer
 
 NO_ROWS: Ints = np.empty(0, np.intp)
 
@@ -81,6 +82,7 @@ class Shelf:
         self.last_added_at = float(self.added_at.max(initial=0.0))
         self._recategorise(stocked, rows)
         self.items = self.items | latest
+        self.explainer = Explainer(self.model, self.items)
 
     def _recategorise(self, stocked: list[Item], rows: Ints) -> None:
         joined: defaultdict[str, list[int]] = defaultdict(list)

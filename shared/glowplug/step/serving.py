@@ -12,7 +12,6 @@ from glowplug.events import Request, Retraction, Tick
 from glowplug.outcomes import Ignored, Retracted, Shown
 from glowplug.policies.base import NO_ARM
 from glowplug.ranking.rank import Picks, rank
-from glowplug.ranking.reasons import spell_out
 from glowplug.ranking.shelf import Shelf
 from glowplug.reactions import Reaction
 from glowplug.state import SOURCES, Fact, Slate, UserState
@@ -120,7 +119,7 @@ def _repeat(state: UserState, slate: Slate, request: Request, shelf: Shelf) -> R
 
 def _present(slate: Slate, picks: Picks, user_id: str, shelf: Shelf) -> Recommendation:
     items = map(shelf.items.get, picks.item_ids)
-    entries = zip(items, picks.scores, spell_out(shelf, picks.reasons), strict=True)
+    reasons = map(shelf.explainer.spell_out, picks.reasons)
     micros, user_hash = int(slate.time * 1e6), crc32(user_id.encode())
     return Recommendation(
         user_id=user_id,
@@ -128,7 +127,7 @@ def _present(slate: Slate, picks: Picks, user_id: str, shelf: Shelf) -> Recommen
         recommendation_id=f"{micros << 32 | user_hash:x}-{slate.first_turn}",
         items=[
             Recommended(item.item_id, score, item.title, reason)
-            for item, score, reason in entries
+            for item, score, reason in zip(items, picks.scores, reasons)  # noqa: B905
             if item is not None and not item.deleted
         ],
         policy=slate.policy,
