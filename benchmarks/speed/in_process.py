@@ -1,4 +1,4 @@
-"""Decisions and offline replays, on one core. Rounds alternate, so noise hits all sides alike."""
+"""Decisions and offline replays. Rounds alternate, so noise hits all sides alike."""
 
 import time
 import uuid
@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import PEERS, Implicit
 from benchmarks.speed.bench import Bench, Row, generated, seconds
-from glowplug.evaluation.offline import trained_world
+from glowplug.evaluation.offline import replay_all, trained_world
 from glowplug.evaluation.replay import Plan, StepVisit, Visit, play
 from glowplug.evaluation.simulated import Response, SimulatedUser
 from glowplug.evaluation.split import Split, split
@@ -69,14 +69,20 @@ def evaluation(bench: Bench) -> Iterator[Row]:
     data, plan = bench.ml_100k, Plan(turns=100)
     world, peer = trained_world(data, ["default"]), Implicit(data.training)
     sides: list[Callable[[], object]] = [
-        lambda: [play(StepVisit(world, "default", u.user_id), u, plan) for u in data.users],
         lambda: [play(peer.visit(), user, plan) for user in data.users],
+        lambda: list(replay_all(world, "default", data.users, plan)),
+        lambda: [play(StepVisit(world, "default", u.user_id), u, plan) for u in data.users],
     ]
     with threadpool_limits(1):
-        rounds = [[seconds(side) for side in sides] for _ in range(3)]
-    ours, theirs = map(median, zip(*rounds, strict=True))
-    ratio = f"{theirs / ours:.1f}× faster"
-    yield Row("`evaluate`, ML-100K, 100 turns", f"{ours:.1f} s", f"implicit {theirs:.1f} s", ratio)
+        rounds = [[seconds(side) for side in sides] for _ in range(5)]
+    theirs, *ours = map(median, zip(*rounds, strict=True))
+    for cores, taken in zip(("every core", "one core"), ours, strict=True):
+        yield Row(
+            f"`evaluate`, ML-100K, 100 turns, on {cores}",
+            f"{taken:.2f} s",
+            f"implicit {theirs:.2f} s",
+            f"{theirs / taken:.1f}× faster",
+        )
 
 
 def _recommender(data: Split, names: list[str]) -> Recommender:

@@ -1,11 +1,13 @@
 """Trains on a split and replays its test users under each policy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from glowplug.data.dataset import Dataset
 from glowplug.errors import GlowplugError
+from glowplug.evaluation.cores import on_every_core
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.results import Results, score
+from glowplug.evaluation.simulated import SimulatedUser
 from glowplug.evaluation.split import Split
 from glowplug.facts import imported_facts
 from glowplug.models.accuracy import rmse
@@ -40,10 +42,20 @@ def evaluate(
     world = trained_world(split, policies, seed, rules)
     shown: dict[str, dict[str, list[str]]] = {policy: {} for policy in policies}
     for policy, lists in shown.items():
-        for user in split.users:
-            lists[user.user_id] = play(StepVisit(world, policy, user.user_id, seed), user, plan)
+        replays = replay_all(world, policy, split.users, plan, seed)
+        for user, items in zip(split.users, replays, strict=True):
+            lists[user.user_id] = items
             on_user(policy)
     return score(shown, split.users, split.training.items, plan.turns)
+
+
+def replay_all(
+    world: World, policy: str, users: Sequence[SimulatedUser], plan: Plan, seed: int = 0
+) -> Iterator[list[str]]:
+    """What each user is shown. No user affects another, so the number of cores changes nothing."""
+    return on_every_core(
+        lambda user: play(StepVisit(world, policy, user.user_id, seed), user, plan), users
+    )
 
 
 def rating_errors(dataset: Dataset, seed: int = 0) -> dict[str, float]:
