@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 EVENTS = Counter("glowplug_events_total", "Records read from the events topic.")
 FORWARDED = Counter("glowplug_forwarded_events_total", "Events sent on to their user's partition.")
 
+_MOST_UNPACKED = 32  # Any more would have left the CPU's cache by the time they were packed.
 _MOST_EXPIRED_PER_TICK = 1_000
 _OUTAGE_SECONDS, _SETTLING_SECONDS = 10, 60
 _ANSWERS = (Recommendation, Profile)
@@ -39,7 +40,7 @@ class Users(Processor):
         super().__init__(table)
         self._topics = topics
         self._live = live
-        # States stay unpacked until the commit, so a burst from one user packs theirs once.
+        # A few states stay unpacked, so that a burst from one user packs theirs once.
         self._changed: dict[bytes, UserState] = {}
         self._changed_bytes = 0
         self._records = 0
@@ -51,6 +52,8 @@ class Users(Processor):
         table.checkpoint.sequence = max(table.checkpoint.sequence, time.time_ns() // 1000)
 
     def process(self, record: Record, now: float) -> None:
+        if len(self._changed) >= _MOST_UNPACKED:
+            self.flush()
         self._records += 1
         try:
             event = _validated(record)
