@@ -141,6 +141,31 @@ def test_outputs_that_a_crash_cut_off_are_sent_by_the_next_owner(bench, monkeypa
     assert (bench.row(), bench.outputs()) == ("a", "a")
 
 
+def test_a_batch_that_was_worked_ahead_never_overtakes_the_commit_before_it(bench, monkeypatch):
+    send_all, processed = runtime.send_all, []
+
+    async def stall_and_crash_at_b(producer, records):
+        records = list(records)
+        if any(value == b"b" for *_, value in records):
+            await asyncio.sleep(1)
+            raise RuntimeError("crashed")
+        await send_all(producer, records)
+
+    def is_full_after_one_record(self):
+        processed.append(self.table.rows.get(b"row"))
+        return bool(self.table.pending_bytes)
+
+    bench.send("abcd")
+    monkeypatch.setattr(Joiner, "is_full", is_full_after_one_record)
+    with monkeypatch.context() as patched:
+        patched.setattr(runtime, "send_all", stall_and_crash_at_b)
+        with pytest.raises(RuntimeError, match="crashed"):
+            bench.run_to_failure()
+    assert (processed[-1], bench.row(), bench.outputs()) == (b"abc", "ab", "a")
+    bench.run_until(lambda: bench.outputs().endswith("d"))
+    assert (bench.row(), bench.outputs()) == ("abcd", "abcd")
+
+
 def test_a_rejected_changelog_write_sends_and_skips_nothing(bench):
     def limit_batches(size):
         config = ConfigResource("TOPIC", bench.topics.user_state, {"max.message.bytes": str(size)})
@@ -179,7 +204,7 @@ def test_new_records_at_the_offsets_of_lost_ones_are_applied(bench):
             lease = Lease(bench.settings, producer, changelog, 0)
             table = await Table.recover(bench.settings, lease, events.topic_id)
             table.checkpoint.next_offset += 3
-            await table.save()
+            await lease.write(table.seal().records)
 
     bench.send("ab")
     bench.run_until(lambda: bench.row() == "ab")

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
@@ -22,13 +22,14 @@ from glowplug.streaming.log_reading import Record, reading
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.progress import LOST, report_gap
 from glowplug.streaming.sending import send_all
-from glowplug.streaming.table import Table
+from glowplug.streaming.table import Commit, Table
 from glowplug.streaming.topics import Topics, watch_topics
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _STOP_SECONDS = 3
+_RECORDS_AT_A_STRETCH = 24  # Then a commit that is under way gets its turn in the loop.
 
 LAG = Gauge(
     "glowplug_consumer_lag_records", "Input records not yet applied.", ["topic", "partition"]
@@ -110,11 +111,16 @@ class Runtime:
             if rebalance == self._app.rebalancing_count:
                 for partition, fetched in by_partition.items():
                     backlog.setdefault(self._processors[partition], deque()).extend(fetched)
+        await self._fill_batch(backlog)
         while backlog:
-            for processor, records in backlog.items():
-                await self._process(processor, records)
-            await self._commit(backlog)
+            committing = self._commit(backlog)
             backlog = {processor: records for processor, records in backlog.items() if records}
+            # The next batch is worked on while Kafka takes this one, and commits only after it.
+            await asyncio.gather(committing, self._fill_batch(backlog))
+
+    async def _fill_batch(self, backlog: dict[Processor, deque[Record]]) -> None:
+        for processor, records in backlog.items():
+            await self._process(processor, records)
 
     async def _process(self, processor: Processor, records: deque[Record]) -> None:
         checkpoint = processor.table.checkpoint
@@ -128,21 +134,26 @@ class Runtime:
                 checkpoint.newest_timestamp = max(checkpoint.newest_timestamp, record.timestamp)
             elif record.timestamp > checkpoint.newest_timestamp:
                 raise GlowplugError(f"{record.topic} has lost its end; restart to go on from there")
+            if len(records) % _RECORDS_AT_A_STRETCH == _RECORDS_AT_A_STRETCH - 1:
+                await asyncio.sleep(0)
 
-    async def _commit(self, processors: Iterable[Processor]) -> None:
-        """Makes what has been processed take effect, in an order that a crash cannot break."""
-        tables = []
+    def _commit(self, processors: Iterable[Processor]) -> Awaitable[None]:
+        """Closes the batch now. It takes effect when the result is awaited."""
+        commits = {}
         for processor in processors:
             processor.flush()
-            tables.append(processor.table)
+            if (commit := processor.table.seal()).records:
+                commits[processor.table.lease] = commit
+        return self._write(commits)
+
+    async def _write(self, commits: dict[Lease, Commit]) -> None:
+        """Makes a batch take effect, in an order that a crash cannot break."""
         # 1. The changed rows, the input position and the outputs go to the changelog in one
         #    fenced, atomic batch. Before this nothing has happened; after it, everything has.
-        await asyncio.gather(*(table.save() for table in tables))
+        await asyncio.gather(*(lease.write(commit.records) for lease, commit in commits.items()))
         # 2. The outputs go out. After a crash here, the next owner finds and sends them again.
-        await send_all(self._producer, (out for table in tables for out in table.checkpoint.outbox))
-        # 3. They are crossed off, which the next commit records.
-        for table in tables:
-            table.checkpoint.outbox = []
+        await send_all(self._producer, (out for each in commits.values() for out in each.outbox))
+        # 3. The next commit's checkpoint no longer holds them, which crosses them off.
 
     async def _tick(self) -> None:
         while True:

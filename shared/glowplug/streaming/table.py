@@ -1,6 +1,6 @@
 """One partition of a changelogged table, with the commit that makes a batch take effect."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -35,6 +35,11 @@ class Checkpoint(msgspec.Struct, array_like=True):
             raise FormatError(f"a changelog's checkpoint is damaged: {error}") from None
 
 
+class Commit(NamedTuple):
+    records: list[tuple[bytes, bytes | None]]  # For the changelog; the checkpoint is the last.
+    outbox: list[Outgoing]
+
+
 class Table:
     """Rows in memory, whose changes, outputs and input position are committed together."""
 
@@ -47,7 +52,7 @@ class Table:
         self.checkpoint = checkpoint
         self.pending_bytes = 0
         self._changes: dict[bytes, bytes | None] = {}
-        self._saved = (checkpoint.next_offset, bool(checkpoint.outbox))
+        self._sealed = (checkpoint.next_offset, False)
 
     @classmethod
     async def recover(cls, settings: Settings, lease: Lease, input_topic_id: str) -> Self:
@@ -82,10 +87,13 @@ class Table:
         self.checkpoint.outbox.append((topic, partition, key, value))
         self.pending_bytes += len(key or b"") + len(value)
 
-    async def save(self) -> None:
-        """Writes the changed rows and the checkpoint to the changelog as one atomic batch."""
-        current = (self.checkpoint.next_offset, bool(self.checkpoint.outbox))
-        if self.pending_bytes or current != self._saved:
-            records = [*self._changes.items(), (_CHECKPOINT_KEY, self.checkpoint.pack())]
-            self._changes, self.pending_bytes, self._saved = {}, 0, current
-            await self.lease.write(records)
+    def seal(self) -> Commit:
+        """Takes all that is pending. What changes from here on belongs to the next commit."""
+        checkpoint = self.checkpoint
+        current = (checkpoint.next_offset, bool(checkpoint.outbox))
+        if not self.pending_bytes and current == self._sealed:
+            return Commit([], [])
+        records = [*self._changes.items(), (_CHECKPOINT_KEY, checkpoint.pack())]
+        commit = Commit(records, checkpoint.outbox)
+        self._changes, checkpoint.outbox, self.pending_bytes, self._sealed = {}, [], 0, current
+        return commit
