@@ -22,11 +22,12 @@ from glowplug.streaming.topics import open_topics
 from glowplug_cli.local.ports import free_port, is_listening
 from glowplug_cli.local.stack import Stack
 
-_USERS = 10_000
+_ACTIVE_USERS, _LISTS_FOR_EACH = 10_000, 4
 _CAPACITY_CALLERS, _CAPACITY_SECONDS = 128, 10
 _LONGEST_LOAD_SECONDS = 300
 
 _rng = random.Random(0)
+_calls = itertools.count()
 
 
 class _Call(NamedTuple):
@@ -118,8 +119,9 @@ def endpoints(bench: Bench) -> Iterator[Row]:
 
 
 async def _recommend(http: aiohttp.ClientSession, url: str) -> bool:
-    """Whether the answer was the fallback."""
-    body = {"user_id": f"user-{_rng.randrange(_USERS)}", "k": 10}
+    """Whether the answer was the fallback. Users come and go, so every phase meets like ones."""
+    user = next(_calls) // _LISTS_FOR_EACH + _rng.randrange(_ACTIVE_USERS)
+    body = {"user_id": f"user-{user}", "k": 10}
     async with http.post(f"{url}/v1/recommendations", json=body, raise_for_status=True) as answer:
         return b'"fallback":true' in await answer.read()
 

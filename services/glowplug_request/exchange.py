@@ -86,7 +86,7 @@ class Exchange:
         callers.append(answer)
         try:
             async with asyncio.timeout(seconds):
-                await self.publisher.publish([record], seconds)
+                await self.publisher.deliver([record])
                 found: bytes = await answer
                 return found
         except (TimeoutError, NotPublishedError):

@@ -24,17 +24,22 @@ class Publisher:
 
     async def publish(self, records: Sequence[Outgoing], seconds: float) -> None:
         """Returns once every record is on all in-sync replicas."""
-        producer = self._producer
         try:
             async with asyncio.timeout(seconds):
-                producer = producer or await self.connect()
-                acknowledgements = [
-                    await producer.send(topic, value, key, partition)
-                    for topic, partition, key, value in records
-                ]
-                await asyncio.gather(*acknowledgements)
+                await self.deliver(records)
         except TimeoutError:
             raise NotPublishedError(f"Kafka did not answer within {seconds:g} s") from None
+
+    async def deliver(self, records: Sequence[Outgoing]) -> None:
+        """`publish`, for a caller with a time limit of its own."""
+        producer = self._producer
+        try:
+            producer = producer or await self.connect()
+            acknowledgements = [
+                await producer.send(topic, value, key, partition)
+                for topic, partition, key, value in records
+            ]
+            await asyncio.gather(*acknowledgements)
         except KafkaError as error:
             # A failed batch leaves a gap in the producer's sequence, which would fail the rest.
             if producer is not None and producer is self._producer:

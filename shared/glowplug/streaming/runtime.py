@@ -112,11 +112,11 @@ class Runtime:
                 for partition, fetched in by_partition.items():
                     backlog.setdefault(self._processors[partition], deque()).extend(fetched)
         await self._fill_batch(backlog)
-        while backlog:
-            committing = self._commit(backlog)
-            backlog = {processor: records for processor, records in backlog.items() if records}
+        while rest := {processor: records for processor, records in backlog.items() if records}:
             # The next batch is worked on while Kafka takes this one, and commits only after it.
-            await asyncio.gather(committing, self._fill_batch(backlog))
+            await asyncio.gather(self._commit(backlog), self._fill_batch(rest))
+            backlog = rest
+        await self._commit(backlog)
 
     async def _fill_batch(self, backlog: dict[Processor, deque[Record]]) -> None:
         for processor, records in backlog.items():
