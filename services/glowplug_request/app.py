@@ -3,9 +3,11 @@
 from http import HTTPStatus
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exception_handlers import http_exception_handler
+from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from glowplug import limits
 from glowplug.service import health_page
@@ -17,18 +19,39 @@ from glowplug_request.page import add_page
 from glowplug_request.problems import refusal, too_large
 from glowplug_request.publisher import NotPublishedError
 
+_REFUSED = (HTTPException, NotPublishedError, TooLargeError, ClientDisconnect)
+_BUSY_ROUTES = {
+    route.path: route
+    for route in user_routes.router.routes
+    if isinstance(route, APIRoute) and route.name in ("recommend", "feedback")
+}
+
+
+class _Api(FastAPI):
+    """Calls the busy routes directly. They need none of FastAPI's middleware, which is slow."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or scope["path"] not in _BUSY_ROUTES:
+            await super().__call__(scope, receive, send)
+            return
+        scope.update(app=self, route=_BUSY_ROUTES[scope["path"]])
+        call = Request(scope, receive)
+        try:
+            response = await scope["route"].endpoint(call)
+        except _REFUSED as error:
+            response = await _refuse(call, error)
+        await response(scope, receive, send)
+
 
 def create_app(backend: Backend) -> FastAPI:
-    app = FastAPI(
+    app = _Api(
         title="Glowplug",
         version=version("glowplug"),
         description="Recommendations for users it has never seen.",
         routes=[*user_routes.router.routes, *item_routes.router.routes],
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers=dict.fromkeys(
-            (NotPublishedError, TooLargeError, ClientDisconnect), _refuse
-        ),
+        exception_handlers=dict.fromkeys(_REFUSED, _refuse),
     )
     app.state.backend = backend
     for path in ("/healthz", "/readyz", "/metrics"):
@@ -45,7 +68,9 @@ async def _health(call: Request) -> Response:
 
 
 async def _refuse(call: Request, error: Exception) -> Response:
-    if isinstance(error, TooLargeError):
+    if isinstance(error, HTTPException):
+        refused = error
+    elif isinstance(error, TooLargeError):
         refused = too_large(limits.RECORD_BYTES)
     elif isinstance(error, ClientDisconnect):
         refused = refusal(HTTPStatus.BAD_REQUEST, "the body was cut short", "body")

@@ -3,14 +3,12 @@
 import logging
 import secrets
 import time
-from collections.abc import Callable, Coroutine
 from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Response
 from fastapi import Request as Call
-from fastapi.routing import APIRoute
 from msgspec.structs import asdict, replace
 from prometheus_client import Counter
 
@@ -25,15 +23,7 @@ from glowplug_request.problems import naming_the_field, read_body, refusal
 
 log = logging.getLogger(__name__)
 
-
-class _DirectRoute(APIRoute):
-    """A route with no parameters skips FastAPI's resolution of them."""
-
-    def get_route_handler(self) -> Callable[[Call], Coroutine[Any, Any, Response]]:
-        return super().get_route_handler() if self.param_convertors else self.endpoint
-
-
-router = APIRouter(tags=["users"], route_class=_DirectRoute)
+router = APIRouter(tags=["users"])
 
 RECOMMENDATIONS = Counter("glowplug_recommendations_total", "Lists served over HTTP.")
 FALLBACKS = Counter("glowplug_fallbacks_total", "Lists that were the popular fallback.")
