@@ -13,9 +13,7 @@ from glowplug_cli.local.process import ChildProcess
 _JAVA_OPTIONS = (
     "-Xms128m",
     "-Xmx768m",
-    # The optimising compiler and a concurrent collector would take cores from the services.
-    "-XX:TieredStopAtLevel=1",
-    "-XX:+UseSerialGC",
+    "-XX:+UseSerialGC",  # A concurrent collector would take cores from the services.
     "-XX:-UsePerfData",
     "-XX:+ExitOnOutOfMemoryError",
     "--enable-native-access=ALL-UNNAMED",
