@@ -172,9 +172,12 @@ class _BatchConsumer(driver.Consumer):
             fetched = await app.kafka.getmany(timeout_ms=10_000)
             if by_number := {source.partition: records for source, records in fetched.items()}:
                 app.handed_over |= {n: records[-1].offset + 1 for n, records in by_number.items()}
-                put = app.fetches.put(Fetched(app.rebalancing_count, by_number))  # type: ignore[arg-type]
-                # A rebalance cancels a put that is waiting for room, which must not end the loop.
-                await asyncio.wait([asyncio.create_task(put)])
+                try:
+                    await app.fetches.put(Fetched(app.rebalancing_count, by_number))  # type: ignore[arg-type]
+                except asyncio.CancelledError:
+                    # A rebalance cancels a put that waits for room, which must not end the loop.
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's check watches acknowledgements, which are not used."""

@@ -24,6 +24,7 @@ async def when_leader(
 
         async def until_chosen(wanted: bool) -> None:
             while any(source.partition == 0 for source in consumer.assignment()) != wanted:
+                consumer.pause(*consumer.assignment())  # It is the assignment that matters.
                 await consumer.getmany(timeout_ms=_CHECK_SECONDS * 1000)  # Raises group errors.
 
         joined.set()

@@ -17,6 +17,7 @@ from glowplug.streaming import clients
 log = logging.getLogger(__name__)
 
 _STALL_SECONDS = 30
+_FOLLOWING_WAIT_MS = 4_000
 
 
 class Record(Protocol):
@@ -100,10 +101,16 @@ class Reader:
         ends = await _patiently(self._consumer.end_offsets, self._sources)
         for source, end in ends.items():
             while await self._consumer.position(source) < end:
-                yield await self.poll(0.2)
+                yield await self._next(0.2)
 
     async def poll(self, seconds: float = 60) -> list[Record]:
-        """The next records, or none if that long passes without any."""
+        """Follows the end: the next records, or none if that long passes without any."""
+        # Long fetches keep an idle service quiet. They start only here, because a question about
+        # offsets would queue behind one.
+        self._consumer._fetcher._fetch_max_wait_ms = _FOLLOWING_WAIT_MS
+        return await self._next(seconds)
+
+    async def _next(self, seconds: float) -> list[Record]:
         fetched = await self._consumer.getmany(timeout_ms=seconds * 1000)
         return [record for records in fetched.values() for record in records]
 
