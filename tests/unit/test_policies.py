@@ -185,13 +185,13 @@ def test_meta_favours_the_policy_whose_offers_were_liked(model):
 
 def test_a_ucb1_bound_rises_while_other_arms_are_pulled():
     def bound(other_pulls):
-        tally = bandits.Tally(np.array([5.0, other_pulls]), np.array([3.0, 0.0]))
+        tally = [bandits.Arm(5, 3.0), bandits.Arm(other_pulls, 0.0)]
         return bandits.upper_bounds(tally)[0]
 
     assert (bound(5), bound(1005)) == pytest.approx((1.5597, 2.2635), abs=1e-4)
 
 
 def test_epsilon_greedy_pulls_at_random_one_time_in_ten():
-    tally, rng = bandits.Tally(np.ones(2), np.array([0.0, 1.0])), np.random.default_rng(0)
+    tally, rng = [bandits.Arm(1, 0.0), bandits.Arm(1, 1.0)], np.random.default_rng(0)
     worse = [bandits.epsilon_greedy(tally, rng) for _ in range(4000)].count(0)
     assert worse / 4000 == pytest.approx(0.05, abs=0.012)

@@ -27,7 +27,7 @@ class ClusterBandit(Policy):
         # A retrain renumbers the clusters, so the arms stored with the facts are of no use.
         # Each reaction credits today's cluster that ranks its item highest.
         credited = standings.take(history.rows, axis=0).argmax(axis=1)
-        tally = bandits.Tally.of(credited, history.rewards, standings.shape[1])
+        tally = bandits.tally_of(credited, history.rewards, standings.shape[1])
         return bandits.fill_slate(
             question,
             type(self).rule,

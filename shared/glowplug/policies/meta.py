@@ -31,7 +31,7 @@ class Meta(Policy):
         return tuple(ARMS)
 
     def score(self, question: Question) -> Scores:
-        tally = bandits.Tally.of(question.history.arms, question.history.rewards, len(ARMS))
+        tally = bandits.tally_of(question.history.arms, question.history.rewards, len(ARMS))
         return bandits.fill_slate(
             question, bandits.thompson, tally, lambda arm: self._arms[arm].score(question).values
         )
