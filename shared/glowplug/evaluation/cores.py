@@ -4,10 +4,15 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
+
+from glowplug.errors import GlowplugError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -31,14 +36,38 @@ def on_every_core(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterato
             return
         yield work(jobs[0])  # Whatever it compiles or builds, the children inherit.
         forking = multiprocessing.get_context("fork")
-        with forking.Pool(processes, _start_child, [lambda at: work(jobs[at])]) as pool:
-            yield from pool.imap(_do, range(1, len(jobs)), _JOBS_AT_A_TIME)
+        pool = ProcessPoolExecutor(processes, forking, _start_child, (lambda at: work(jobs[at]),))
+        try:
+            with _ctrl_c_blocked():
+                results = pool.map(_do, range(1, len(jobs)), chunksize=_JOBS_AT_A_TIME)
+            yield from results
+        except BrokenExecutor:
+            raise GlowplugError("a child process was killed, perhaps for lack of memory") from None
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Children that are forked meanwhile keep it blocked, and leave stopping to their parent."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_child(work_on: Callable[[int], Any]) -> None:
     global _work_on
     _work_on = work_on
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, the parent ends the pool.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
 
 
 def _do(at: int) -> Any:
