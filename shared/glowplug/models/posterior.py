@@ -9,7 +9,7 @@ from glowplug.reactions import Reaction
 # Silence says less than a skip: the user may not have looked.
 _TRUST = np.sqrt([0.7 if reaction is Reaction.IGNORED else 1 for reaction in Reaction], dtype="f4")
 
-# The taste is at most this far from the exact one, where the prior's standard deviation is 1.
+# Rounding aside, the taste is this near to the exact one. The prior's standard deviation is 1.
 TOLERANCE = 1e-3
 _MOST_STEPS = 200
 _LONG_HISTORY = 100  # From here, forming EᵀE once is cheaper than going through E at every step.

@@ -1,7 +1,6 @@
 """Says why each item is in a list."""
 
 from collections.abc import Mapping
-from functools import cache, partial
 
 import numpy as np
 
@@ -19,14 +18,26 @@ _CLOSE_COSINE = 0.2
 _LIKES_COMPARED = 200
 
 
+class _SpeltOut(dict[int | str, Reason]):
+    """Keeps each reason once it has been made. Most lists name the same few items."""
+
+    def __init__(self, items: Mapping[str, Item]) -> None:
+        super().__init__(enumerate(_CODED))
+        self._items = items
+
+    def __missing__(self, item_id: str) -> Reason:
+        liked = self._items.get(item_id)
+        reason = self[item_id] = Reason("liked", item_id, liked.title if liked else "")
+        return reason
+
+
 class Explainer:
     """Explains the lists of one model and catalogue."""
 
     def __init__(self, model: Model, items: Mapping[str, Item]) -> None:
         self._model = model
         self._items = items
-        # At most one for each item, and most lists name the same few.
-        self.spell_out = cache(partial(_spell_out, items))
+        self.spell_out = _SpeltOut(items).__getitem__
 
     def explain(self, rows: Ints, liked: Ints, favourites: tuple[str, ...]) -> list[int | str]:
         """For each row, the id of the nearest liked item if one is close, and otherwise a code."""
@@ -41,12 +52,6 @@ class Explainer:
         if favourites and set(favourites) & set(self._items[self._model.item_ids[row]].categories):
             return FAVOURITE
         return POPULAR if self._model.popularity.item(row) else NEW
-
-
-def _spell_out(items: Mapping[str, Item], reason: int | str) -> Reason:
-    if isinstance(reason, int):
-        return _CODED[reason]
-    return Reason("liked", reason, items[reason].title if reason in items else "")
 
 
 @compiled
