@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
@@ -113,10 +113,10 @@ class Runtime:
                     backlog.setdefault(self._processors[partition], deque()).extend(fetched)
         await self._fill_batch(backlog)
         while rest := {processor: records for processor, records in backlog.items() if records}:
+            batch, backlog = _seal(backlog), rest
             # The next batch is worked on while Kafka takes this one, and commits only after it.
-            await asyncio.gather(self._commit(backlog), self._fill_batch(rest))
-            backlog = rest
-        await self._commit(backlog)
+            await asyncio.gather(self._commit(batch), self._fill_batch(backlog))
+        await self._commit(_seal(backlog))
 
     async def _fill_batch(self, backlog: dict[Processor, deque[Record]]) -> None:
         for processor, records in backlog.items():
@@ -137,23 +137,14 @@ class Runtime:
             if len(records) % _RECORDS_AT_A_STRETCH == _RECORDS_AT_A_STRETCH - 1:
                 await asyncio.sleep(0)
 
-    def _commit(self, processors: Iterable[Processor]) -> Awaitable[None]:
-        """Closes the batch now. It takes effect when the result is awaited."""
-        commits = {}
-        for processor in processors:
-            processor.flush()
-            if (commit := processor.table.seal()).records:
-                commits[processor.table.lease] = commit
-        return self._write(commits)
-
-    async def _write(self, commits: dict[Lease, Commit]) -> None:
+    async def _commit(self, batch: dict[Lease, Commit]) -> None:
         """Makes a batch take effect, in an order that a crash cannot break."""
         # 1. The changed rows, the input position and the outputs go to the changelog in one
         #    fenced, atomic batch. Before this nothing has happened; after it, everything has.
-        await asyncio.gather(*(lease.write(commit.records) for lease, commit in commits.items()))
-        # 2. The outputs go out. After a crash here, the next owner finds and sends them again.
-        await send_all(self._producer, (out for each in commits.values() for out in each.outbox))
-        # 3. The next commit's checkpoint no longer holds them, which crosses them off.
+        await asyncio.gather(*(lease.write(commit.records) for lease, commit in batch.items()))
+        # 2. The outputs go out. Until the next commit replaces this checkpoint, a new owner would
+        #    find them there and send them again.
+        await send_all(self._producer, (out for commit in batch.values() for out in commit.outbox))
 
     async def _tick(self) -> None:
         while True:
@@ -162,7 +153,7 @@ class Runtime:
                 for processor in self._processors.values():
                     await processor.table.lease.renew_if_due()
                     processor.tick(time.time())
-                await self._commit(self._processors.values())
+                await self._commit(_seal(self._processors.values()))
 
     async def _follow_assignments(self) -> None:
         """Recovers new partitions one by one, while those that it already had go on serving."""
@@ -189,7 +180,7 @@ class Runtime:
         processor = await asyncio.to_thread(self._new_processor, table)
         async with self._turn():
             self._processors[partition] = processor
-            await self._commit([processor])
+            await self._commit(_seal([processor]))
         seconds = round(time.monotonic() - started, 2)
         details = {"partition": partition, "rows": len(table.rows), "seconds": seconds}
         log.info("took over a partition", extra=details)
@@ -245,3 +236,13 @@ class Runtime:
             await asyncio.wait_for(self._app.stop(), _STOP_SECONDS)
         for partition in list(self._processors):
             self._give_up(partition)
+
+
+def _seal(processors: Iterable[Processor]) -> dict[Lease, Commit]:
+    """Closes the batch, leaving out the partitions that have nothing to commit."""
+    batch = {}
+    for processor in processors:
+        processor.flush()
+        if (commit := processor.table.seal()).records:
+            batch[processor.table.lease] = commit
+    return batch

@@ -52,6 +52,7 @@ class Table:
         self.checkpoint = checkpoint
         self.pending_bytes = 0
         self._changes: dict[bytes, bytes | None] = {}
+        # The last commit's position, and whether it had outputs. Recovered ones count as new.
         self._sealed = (checkpoint.next_offset, False)
 
     @classmethod
