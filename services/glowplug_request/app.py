@@ -20,10 +20,11 @@ from glowplug_request.problems import refusal, too_large
 from glowplug_request.publisher import NotPublishedError
 
 _REFUSED = (HTTPException, NotPublishedError, TooLargeError, ClientDisconnect)
+# Recommendations and feedback, which read their own bodies and have no parameters.
 _BUSY_ROUTES = {
     route.path: route
     for route in user_routes.router.routes
-    if isinstance(route, APIRoute) and route.name in ("recommend", "feedback")
+    if isinstance(route, APIRoute) and not route.param_convertors
 }
 
 
@@ -31,13 +32,14 @@ class _Api(FastAPI):
     """Calls the busy routes directly. They need none of FastAPI's middleware, which is slow."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST" or scope["path"] not in _BUSY_ROUTES:
+        route = _BUSY_ROUTES.get(scope["path"])
+        if route is None or scope.get("method") not in (route.methods or ()):
             await super().__call__(scope, receive, send)
             return
-        scope.update(app=self, route=_BUSY_ROUTES[scope["path"]])
+        scope.update(app=self, route=route)
         call = Request(scope, receive)
         try:
-            response = await scope["route"].endpoint(call)
+            response = await route.endpoint(call)
         except _REFUSED as error:
             response = await _refuse(call, error)
         await response(scope, receive, send)
