@@ -98,7 +98,7 @@ def idle(bench: Bench) -> Iterator[Row]:
             starts.append(time.perf_counter() - started)
             if len(starts) == 2 and stack.broker:
                 pids = [stack.broker.pid, *(service.pid for service in stack.services.values())]
-                time.sleep(10)
+                time.sleep(60)  # Java goes on compiling for a while.
                 before = cpu_seconds(pids)
                 time.sleep(_IDLE_SECONDS)
                 share = (cpu_seconds(pids) - before) / _IDLE_SECONDS
