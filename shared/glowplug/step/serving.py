@@ -127,7 +127,7 @@ def _present(slate: Slate, picks: Picks, user_id: str, shelf: Shelf) -> Recommen
         recommendation_id=f"{micros << 32 | user_hash:x}-{slate.first_turn}",
         items=[
             Recommended(item.item_id, score, item.title, reason)
-            for item, score, reason in zip(items, picks.scores, reasons)  # noqa: B905
+            for item, score, reason in zip(items, picks.scores, reasons, strict=True)
             if item is not None and not item.deleted
         ],
         policy=slate.policy,
