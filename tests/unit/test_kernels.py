@@ -1,4 +1,4 @@
-"""Each compiled loop gives what the plain numpy for it gives."""
+"""The compiled solver and top-k give what plain numpy gives."""
 
 import numpy as np
 import pytest
