@@ -72,7 +72,8 @@ class Refresher:
     async def work(self) -> None:
         while True:
             try:
-                retrain, answer = await asyncio.wait_for(self._retrains.get(), _PAUSE_SECONDS)
+                async with asyncio.timeout(_PAUSE_SECONDS):
+                    retrain, answer = await self._retrains.get()
             except TimeoutError:
                 await self._keep_up()
             else:

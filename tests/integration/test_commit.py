@@ -67,6 +67,8 @@ class Bench:
             yield task
         finally:
             task.cancel()
+            _, running = await asyncio.wait([task], timeout=60)
+            assert not running, "the worker ignored its cancellation"
             await asyncio.gather(task, return_exceptions=True)
 
     def run_until(self, check):

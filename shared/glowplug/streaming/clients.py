@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, suppress
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import aiokafka.errors
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -20,12 +20,20 @@ MAX_BATCH_BYTES = 8_000_000
 _CONNECT_TIMEOUT_MS = 5_000
 # Short enough that a request to a dead broker is soon retried on its successor.
 _REQUEST_TIMEOUT_MS = 10_000
-_FLUSH_SECONDS = 2
+_CLOSE_SECONDS = 2
 _READING = {
     "enable_auto_commit": False,
     "auto_offset_reset": "earliest",
     "isolation_level": "read_committed",
 }
+
+
+class _Client(Protocol):
+    async def start(self) -> None: ...
+    async def stop(self) -> None: ...
+
+
+_AnyClient = TypeVar("_AnyClient", bound=_Client)
 
 
 def async_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
@@ -38,18 +46,24 @@ def async_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
 
 
 @asynccontextmanager
-async def started(producer: AIOKafkaProducer) -> AsyncIterator[AIOKafkaProducer]:
+async def started(client: _AnyClient) -> AsyncIterator[_AnyClient]:
     try:
-        await producer.start()
-        yield producer
+        await client.start()
+        yield client
     finally:
-        await stop(producer, _FLUSH_SECONDS)
+        await stop(client, _CLOSE_SECONDS)
 
 
-async def stop(producer: AIOKafkaProducer, seconds: float) -> None:
-    """Left to itself, a producer would go on flushing for as long as Kafka is stalled."""
-    with suppress(TimeoutError, aiokafka.errors.KafkaError):
-        await asyncio.wait_for(producer.stop(), seconds)
+async def stop(client: _Client, seconds: float) -> None:
+    """Left to itself, a client would go on closing for as long as Kafka is stalled."""
+
+    async def close() -> None:
+        with suppress(TimeoutError, aiokafka.errors.KafkaError):
+            async with asyncio.timeout(seconds):
+                await client.stop()
+
+    # In a task of its own: a closing client swallows cancellations, and its caller would run on.
+    await asyncio.wait([asyncio.create_task(close())])
 
 
 def async_consumer(settings: Settings, **options: Any) -> AIOKafkaConsumer:

@@ -17,9 +17,8 @@ async def when_leader(
 ) -> None:
     """Runs `lead` whenever this process is the chosen one, and cancels it when it is not."""
     options = clients.group_options(settings, group)
-    async with clients.async_consumer(
-        settings, partition_assignment_strategy=[StickyPartitionAssignor], **options
-    ) as consumer:
+    options["partition_assignment_strategy"] = [StickyPartitionAssignor]
+    async with clients.started(clients.async_consumer(settings, **options)) as consumer:
         consumer.subscribe([topic])
 
         async def until_chosen(wanted: bool) -> None:

@@ -58,7 +58,7 @@ async def reading(
     settings: Settings, topic: str, partitions: Iterable[int] = (0,), **options: Any
 ) -> AsyncIterator["Reader"]:
     """Reads some partitions of a topic, from their start."""
-    async with clients.async_consumer(settings, **options) as consumer:
+    async with clients.started(clients.async_consumer(settings, **options)) as consumer:
         sources = [aiokafka.TopicPartition(topic, partition) for partition in partitions]
         consumer.assign(sources)
         yield Reader(consumer, sources)

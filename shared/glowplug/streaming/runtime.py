@@ -232,8 +232,7 @@ class Runtime:
 
     async def _stop(self) -> None:
         """Leaves the group, so that the others need not wait for a timeout."""
-        with suppress(TimeoutError, KafkaError):
-            await asyncio.wait_for(self._app.stop(), _STOP_SECONDS)
+        await clients.stop(self._app, _STOP_SECONDS)
         for partition in list(self._processors):
             self._give_up(partition)
 
