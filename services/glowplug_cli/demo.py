@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glowplug_cli.up import wait_for_stop_signal
+from glowplug_cli.up import treat_stop_signals_as_ctrl_c, wait_for_ctrl_c
 
 if TYPE_CHECKING:
     from glowplug_cli.client.replaying import LiveVisit
@@ -36,6 +36,7 @@ def demo(
     plan = Plan(_TURNS)
     # Built from no variables, so that the demo can never touch a real deployment's Kafka or store.
     settings = Settings.model_construct()
+    treat_stop_signals_as_ctrl_c()
     print("Starting Kafka and the four services", flush=True)
     with (
         tempfile.TemporaryDirectory(prefix="glowplug-demo-") as folder,
@@ -53,7 +54,7 @@ def demo(
         print_tables([hits, gains, ndcg])
         if keep:
             print(f"\nBe a new user at {stack.url}  (Ctrl-C stops it all)", flush=True)
-            wait_for_stop_signal()
+            wait_for_ctrl_c()
 
 
 def _tell_story(visits: list["LiveVisit"]) -> None:

@@ -35,6 +35,7 @@ def up(
     settings = settings.model_copy(update={"port": port})
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     stack = Stack(data_dir, settings, kafka_port=kafka_port, report=console.print)
+    treat_stop_signals_as_ctrl_c()
     with stack:
         console.print(
             f"Glowplug is up. Ctrl-C stops it.\n"
@@ -42,16 +43,19 @@ def up(
             f"  Kafka  {stack.settings.kafka}\n"
             f"  Logs   {stack.log_dir}"
         )
-        wait_for_stop_signal()
+        wait_for_ctrl_c()
         console.print("Stopping")
 
 
-def wait_for_stop_signal() -> None:
-    """Return on Ctrl-C, SIGTERM or the end of the terminal."""
+def treat_stop_signals_as_ctrl_c() -> None:
+    """SIGTERM and the end of the terminal then unwind the program, and so clean up after it."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         # `nohup` has asked for SIGHUP to be ignored.
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+
+
+def wait_for_ctrl_c() -> None:
     try:
         while True:
             signal.pause()

@@ -47,6 +47,10 @@ class Up:
         return self.process is not None and self.process.poll() is None
 
     def start(self):
+        self.launch()
+        assert self.process.stdout.readline().startswith("Glowplug is up")
+
+    def launch(self):
         """On new ports each time, which the data must not depend on."""
         self.port, self.kafka_port = free_port(run_of=4), free_port()
         self.url = f"http://{LOOPBACK}:{self.port}"
@@ -64,7 +68,6 @@ class Up:
             stdout=subprocess.PIPE,
             text=True,
         )
-        assert self.process.stdout.readline().startswith("Glowplug is up")
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -155,6 +158,14 @@ def test_kill_9_of_up_leaves_no_process_and_loses_nothing(up):
 def test_a_stop_signal_ends_everything_in_order(up):
     assert up.end(signal.SIGTERM) == 0
     assert (up.data_dir / "kafka" / "data" / ".kafka_cleanshutdown").exists()
+
+
+def test_a_stop_signal_during_the_start_ends_everything_in_order_too(tmp_path):
+    up = Up(tmp_path)
+    up.launch()
+    eventually((tmp_path / "logs" / "evaluator.log").exists, seconds=120)
+    assert up.end(signal.SIGTERM) == 130
+    assert (tmp_path / "kafka" / "data" / ".kafka_cleanshutdown").exists()
 
 
 @pytest.mark.parametrize("option", ["--port", "--kafka-port"])
