@@ -10,6 +10,8 @@ from glowplug.errors import GlowplugError
 from glowplug_cli import data_options as data
 from glowplug_cli import replay_options as options
 
+_FEW_USERS = 20
+
 
 def evaluate(
     ratings: data.Ratings,
@@ -52,6 +54,7 @@ def evaluate(
     dataset = data.load_dataset(ratings, items, scale, like_at, columns)
     users = split(dataset, strict).clicks_only() if clicks_only else split(dataset, strict)
     plan = Plan(turns, slate, protocol.value)
+    _note_little_data(len(users.users), len(dataset.items), turns)
 
     with progress_bars() as progress:
         task = progress.add_task("Training", total=None)
@@ -81,6 +84,15 @@ def evaluate(
         print(json.dumps(setup | results.to_json() | ({"rmse": errors} if errors else {})))
     else:
         tables.print_tables(shown)
+
+
+def _note_little_data(users: int, items: int, turns: int) -> None:
+    from glowplug.data.table import note
+
+    if users < _FEW_USERS:
+        note(f"with fewer than {_FEW_USERS} test users, the results are mostly chance")
+    if items <= turns:
+        note(f"every policy has shown all {items} items by turn {items}, so compare earlier turns")
 
 
 def _check_report_path(report: Path, inputs: list[Path | None]) -> None:

@@ -263,3 +263,15 @@ def test_the_catalogue_holds_the_listed_items_and_any_others_with_feedback(read,
 def test_a_bad_catalogue_is_refused(read, items, message):
     with refused(message):
         read(CLEAN, items)
+
+
+def test_the_items_file_may_be_named_by_a_string(tmp_path, monkeypatch):
+    (tmp_path / "export.csv").write_text(CLEAN, encoding="utf-8")
+    (tmp_path / "products.csv").write_text("item_id,title\n007,Bond\n7,Seven\n")
+    monkeypatch.chdir(tmp_path)
+    assert [item.title for item in load("export.csv", "products.csv").items] == ["Bond", "Seven"]
+
+
+def test_an_unknown_event_type_is_refused_with_what_leaving_types_out_would_do(read):
+    with refused("pass --column type= to count every row as a like"):
+        read("user,item,type\nann,tea,view\n")

@@ -43,6 +43,13 @@ def test_json_has_every_metric_at_the_turns_that_fit(ratings):
     assert policies["default"]["gain"]["hits"]["5"]["mean"] == pytest.approx(lead)
 
 
+def test_it_says_when_there_is_too_little_data_to_compare_policies(ratings):
+    notes = run(*ratings).stderr
+    assert "fewer than 20 test users" in notes
+    assert "all 21 items by turn 21" in notes
+    assert "by turn" not in run(*ratings, "--turns", 20).stderr
+
+
 def test_every_policy_and_option_can_be_combined(ratings):
     options = ["--protocol", "rated", "--slate", 3, "--strict", "--clicks-only", "--like-at", 1]
     policies = answer(*ratings, "--policy", "all", "--turns", 5, *options)["policies"]

@@ -27,7 +27,7 @@ _HEADERS = {
     "rating": ("rating", "ratings", "stars", "starrating", "bookrating", "score", "value"),
     "time": (
         *("timestamp", "time", "datetime", "ts", "eventtime", "eventtimestamp"),
-        *("ratedat", "createdat", "date"),
+        *("ratedat", "likedat", "clickedat", "occurredat", "createdat", "date"),
     ),
     "type": ("eventtype", "feedbacktype", "type", "event", "action", "interaction", "reaction"),
     "id": ("itemid", "id", *_ITEM_HEADERS),

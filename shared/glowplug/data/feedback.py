@@ -48,17 +48,17 @@ def read_feedback(table: Table, scale: Scale | None) -> tuple[pl.DataFrame, Scal
 
 
 def _read_types(table: Table) -> pl.Series:
+    untyped = "rating" if "rating" in table else "like"
     if "type" not in table:
-        kind = "rating" if "rating" in table else "like"
-        return pl.repeat(kind, table.cells.height, eager=True)
+        return pl.repeat(untyped, table.cells.height, eager=True)
     types = table["type"].str.strip_chars().str.to_lowercase()
     untyped_rating = types.is_null() & table["rating"].is_not_null()
     types = pl.select(pl.when(untyped_rating).then(pl.lit("rating")).otherwise(types)).to_series()
     table.refuse(
         "type",
         ~types.is_in(_TYPES).fill_null(False),
-        f"the event type {{}} is not one of {', '.join(_TYPES)}; "
-        "to leave that column out, pass --column type=",
+        f"the event type {{}} is not one of {', '.join(_TYPES)}; rename it to the nearest of "
+        f"those, or pass --column type= to count every row as a {untyped}",
     )
     return types
 

@@ -23,7 +23,7 @@ from glowplug.reactions import Scale
 
 def load(
     ratings: str | Path,
-    items: Path | None = None,
+    items: str | Path | None = None,
     *,
     scale: Scale | None = None,
     like_at: float | None = None,
@@ -40,7 +40,8 @@ def load(
         items_beside, known_scale = movielens.companions(ratings_file, table)
         feedback, scale = read_feedback(table, scale or known_scale)
         item_columns = replace(ITEM_COLUMNS, likeliest={"id": table.header("item")})
-        catalogue = _catalogue(items or items_beside, item_columns.mapped(mapping), feedback)
+        items_file = Path(items).expanduser() if items else items_beside
+        catalogue = _catalogue(items_file, item_columns.mapped(mapping), feedback)
     if like_at is not None:
         try:
             scale = Scale(scale.low, scale.high, like_at)
@@ -99,7 +100,10 @@ def _feedback_table(file: File, mapping: Mapping[str, str]) -> Table:
     table = read_table(file, columns)
     if not {"rating", "type"} & {*table.positions, *columns.given}:
         refuse_overlooked_verdicts(table)
-        note(f"{table.name} has no rating or event type column, so every row counts as a like")
+        note(
+            f"{table.name} has no rating or event type column, so every row counts as a like, "
+            "whose item is never served to that user again; for clicks, add a column `type`"
+        )
     if "time" not in table and "time" not in columns.given and table.unused():
         note(f"{table.name}: no time column was recognised; name one with --column time=HEADER")
     return table
