@@ -6,7 +6,7 @@ touches its internals is in this file.
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,6 +24,8 @@ from glowplug.streaming.log_reading import Record
 
 # Faust narrates each part's life through the logger of the module that defines the part.
 logging.getLogger(__name__).setLevel(logging.WARNING)
+
+_TURNS_UNTIL_THE_COMMIT = 3  # Of the event loop.
 
 
 class Fetched(NamedTuple):
@@ -154,7 +156,18 @@ class _ConsumerInLoop(driver.AIOKafkaConsumerThread):
 
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> aiokafka.AIOKafkaConsumer:
         """Faust's own would read records from aborted transactions."""
-        return self.app.new_consumer()
+        consumer = self.app.new_consumer()
+        consumer._client.send = partial(_send_behind_the_commit, consumer._client.send)
+        return consumer
+
+
+async def _send_behind_the_commit(
+    send: Callable[..., Awaitable[Any]], *arguments: Any, **options: Any
+) -> Any:
+    """The next fetch would go out first, though it is the commit that a caller is waiting for."""
+    for _ in range(_TURNS_UNTIL_THE_COMMIT):
+        await asyncio.sleep(0)
+    return await send(*arguments, **options)
 
 
 class _BatchConsumer(driver.Consumer):

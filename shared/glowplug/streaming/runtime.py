@@ -141,7 +141,8 @@ class Runtime:
         """Makes a batch take effect, in an order that a crash cannot break."""
         # 1. The changed rows, the input position and the outputs go to the changelog in one
         #    fenced, atomic batch. Before this nothing has happened; after it, everything has.
-        await asyncio.gather(*(lease.write(commit.records) for lease, commit in batch.items()))
+        writes = [lease.write(commit.records) for lease, commit in batch.items()]
+        await (writes[0] if len(writes) == 1 else asyncio.gather(*writes))  # A task costs time.
         # 2. The outputs go out. Until the next commit replaces this checkpoint, a new owner would
         #    find them there and send them again.
         await send_all(self._producer, (out for commit in batch.values() for out in commit.outbox))
