@@ -13,10 +13,9 @@ from glowplug.errors import FormatError
 from glowplug.events import Erasure, Event, Feedback, Import, Request, Tick
 from glowplug.state import UserState, last_served
 from glowplug.step import World, step
-from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
 from glowplug.streaming.live_shelf import LiveShelf
 from glowplug.streaming.log_reading import Record
-from glowplug.streaming.processor import COMMIT_BYTES, Processor
+from glowplug.streaming.processor import Processor
 from glowplug.streaming.table import Table
 from glowplug.streaming.topics import Topics
 
@@ -37,12 +36,11 @@ _read_event = wire.RecordReader[Event](Event)
 
 class Users(Processor):
     def __init__(self, table: Table, topics: Topics, live: LiveShelf) -> None:
-        super().__init__(table)
+        super().__init__(table, topics.dead_letters)
         self._topics = topics
         self._live = live
         # A few states stay unpacked, so that a burst from one user packs theirs once.
         self._changed: dict[bytes, UserState] = {}
-        self._changed_bytes = 0
         self._records = 0
         self._ticked_at = self._settled_at = 0.0
         states = ((key, row) for key, row in table.rows.items() if not key.startswith(_ERASED))
@@ -72,15 +70,15 @@ class Users(Processor):
         elif isinstance(event, Import) and (erased_at := self._erased_at(key)):
             # Importing an old export again must not bring the user back.
             event.rows = [row for row in event.rows if (row.time or 0) * 1000 > erased_at]
-        self._changed_bytes += len(record.value or b"")  # The most that the state can gain from it.
+        self._held_bytes += len(record.value or b"")  # The most that the state can gain from it.
         state = self._state(key)  # Outside the guard: damaged state is not the event's fault.
         try:
             self._apply(key, state, event, now)
         except ValueError as error:
-            self._refuse(record, str(error), now, event)
+            self._refuse(record, str(error), now, request_id=_request_id(event))
         except Exception as error:
             log.exception("an event broke the step")
-            self._refuse(record, f"internal error: {error!r}", now, event)
+            self._refuse(record, f"internal error: {error!r}", now, request_id=_request_id(event))
 
     def tick(self, now: float) -> None:
         """Counts the silence on stale lists, unless an outage may be hiding their retractions."""
@@ -96,9 +94,6 @@ class Users(Processor):
             del self._served_at[key]
             self._apply(key, self._state(key), Tick(user_id=key.decode()), now)
 
-    def is_full(self) -> bool:
-        return self.table.pending_bytes + self._changed_bytes > COMMIT_BYTES
-
     def flush(self) -> None:
         for key, state in self._changed.items():
             if state == _BLANK:
@@ -106,7 +101,7 @@ class Users(Processor):
             else:
                 self.table.put(key, state.pack())
         EVENTS.inc(self._records)
-        self._changed, self._changed_bytes, self._records = {}, 0, 0
+        self._changed, self._held_bytes, self._records = {}, 0, 0
 
     def _erased_at(self, key: bytes) -> int:
         """In epoch milliseconds, or 0 if the user never was."""
@@ -123,7 +118,7 @@ class Users(Processor):
         state, outputs = step(before, (event,), World(self._live.shelf, self._live.rules), now)
         if state is not before:
             if key not in self._changed:
-                self._changed_bytes += len(table.rows.get(key, key))
+                self._held_bytes += len(table.rows.get(key, key))
             self._changed[key] = state
             if isinstance(event, Request):
                 self._served_at[key] = state.slates[-1].time
@@ -154,15 +149,9 @@ class Users(Processor):
         self.table.send(self._topics.events, home, key, wire.encode(event))
         FORWARDED.inc()
 
-    def _refuse(self, record: Record, reason: str, now: float, event: Event | None = None) -> None:
-        letter = DeadLetter.of(record, reason, now)
-        self.table.send(self._topics.dead_letters, 0, None, wire.encode(letter))
-        DEAD_LETTERS.inc()
-        where = {"partition": record.partition, "offset": record.offset}
-        request_id = getattr(event, "request_id", None)
-        log.warning(
-            "refused a record: %s", letter.reason, extra={**where, "request_id": request_id}
-        )
+
+def _request_id(event: Event) -> str | None:
+    return getattr(event, "request_id", None)
 
 
 def _erasure_key(user_key: bytes) -> bytes:

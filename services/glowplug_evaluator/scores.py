@@ -1,13 +1,11 @@
 """Takes one partition's outcomes into its table, and posts the totals for Prometheus."""
 
-import logging
 import time
 
 from glowplug import wire
 from glowplug.outcomes import Erased, Outcome, Reacted, ReplayStarted, Retracted, Shown
-from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
 from glowplug.streaming.log_reading import Record
-from glowplug.streaming.processor import COMMIT_BYTES, Processor
+from glowplug.streaming.processor import Processor
 from glowplug.streaming.table import Table
 from glowplug_evaluator import rows
 from glowplug_evaluator.board import Board, Posting
@@ -15,8 +13,6 @@ from glowplug_evaluator.reading import JunkError, read_outcome
 from glowplug_evaluator.scorecard import Scorecard
 from glowplug_evaluator.scoring import Scoring
 from glowplug_evaluator.spread import Spread
-
-log = logging.getLogger(__name__)
 
 _SPREAD_PREFIX = b"\xfe"  # No UTF-8 text, and so no user id, starts with this.
 _GROWTH_BYTES = 200  # About the most that one commit adds to a row.
@@ -30,14 +26,12 @@ _SpreadKey = tuple[float, str, str]
 
 class Scores(Processor):
     def __init__(self, table: Table, board: Board, experiment: str, dead_letters: str) -> None:
-        super().__init__(table)
+        super().__init__(table, dead_letters)
         self._board = board
-        self._dead_letters = dead_letters
         self._scoring = Scoring(board.window, experiment)
         self._spreads: dict[bytes, Spread] = {}
         # These wait for the commit, so that a burst costs one packing.
         self._changed: dict[bytes, Scorecard] = {}
-        self._changed_bytes = 0
         self._choices: dict[_SpreadKey, tuple[set[str], list[str]]] = {}
         self._has_news = True
 
@@ -60,9 +54,6 @@ class Scores(Processor):
             self._has_news = True
             self._apply(outcome.user_id.encode(), outcome)
 
-    def is_full(self) -> bool:
-        return self.table.pending_bytes + self._changed_bytes > COMMIT_BYTES
-
     def tick(self, now: float) -> None:
         for key, spread in list(self._spreads.items()):
             if not self._board.window.holds(spread.slice_end, now):
@@ -80,7 +71,7 @@ class Scores(Processor):
             self._spreads[key] = known.with_choices(item_ids, arms)
             if self._spreads[key] != known:
                 self.table.put(key, rows.pack(self._spreads[key]))
-        self._changed, self._changed_bytes, self._choices, self._has_news = {}, 0, {}, False
+        self._changed, self._held_bytes, self._choices, self._has_news = {}, 0, {}, False
 
         totals = self._scoring.totals
         totals.expire(self._board.window, time.time())
@@ -113,12 +104,12 @@ class Scores(Processor):
         card = self._changed.get(key)
         if card is None and (row := self.table.rows.get(key)):
             card = self._changed[key] = _read_card(row)
-            self._changed_bytes += len(key) + len(row) + _GROWTH_BYTES
+            self._held_bytes += len(key) + len(row) + _GROWTH_BYTES
         return card
 
     def _start(self, key: bytes, outcome: Shown | Reacted | ReplayStarted) -> Scorecard:
         card = self._changed[key] = self._scoring.new_card(outcome)
-        self._changed_bytes += len(key) + _GROWTH_BYTES
+        self._held_bytes += len(key) + _GROWTH_BYTES
         return card
 
     def _forget(self, key: bytes) -> None:
@@ -131,14 +122,7 @@ class Scores(Processor):
         labels = (self._board.window.slice_of(shown.time), source, shown.policy)
         if labels not in self._choices:
             self._choices[labels] = (set(), [])
-            self._changed_bytes += _NEW_SPREAD_BYTES
+            self._held_bytes += _NEW_SPREAD_BYTES
         item_ids, arms = self._choices[labels]
         item_ids.update(shown.positions)
         arms += shown.arms
-
-    def _refuse(self, record: Record, reason: str, now: float) -> None:
-        letter = DeadLetter.of(record, reason, now)
-        self.table.send(self._dead_letters, 0, None, wire.encode(letter))
-        DEAD_LETTERS.inc()
-        where = {"partition": record.partition, "offset": record.offset}
-        log.warning("refused an outcome: %s", letter.reason, extra=where)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import pairwise
 from statistics import mode
 
@@ -62,8 +63,9 @@ class Bench:
         topics = self.topics
         processor = type("Joiner", (Joiner,), {"poison": poison, "outcomes": topics.outcomes})
         names = {"group": topics.worker_group, "source": topics.events}
+        joiner = partial(processor, dead_letters=topics.dead_letters)
         one = Runtime(
-            self.settings, topics, **names, changelog=topics.user_state, new_processor=processor
+            self.settings, topics, **names, changelog=topics.user_state, new_processor=joiner
         )
         task = asyncio.create_task(one.run())
         try:

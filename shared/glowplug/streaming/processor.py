@@ -1,12 +1,17 @@
 """What a service supplies to the runtime."""
 
+import logging
 from abc import ABC, abstractmethod
 
+from glowplug import wire
+from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
 from glowplug.streaming.log_reading import Record
 from glowplug.streaming.table import Table
 
+log = logging.getLogger(__name__)
+
 # A commit closes once it holds this much, which leaves the largest possible event room to fit.
-COMMIT_BYTES = 1_000_000
+_COMMIT_BYTES = 1_000_000
 
 
 class Processor(ABC):
@@ -17,8 +22,10 @@ class Processor(ABC):
     An exception ends the process with nothing committed, so bad input must never raise one.
     """
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, dead_letters: str) -> None:
         self.table = table
+        self._dead_letters = dead_letters
+        self._held_bytes = 0  # About how much `flush` will add to the table.
 
     @abstractmethod
     def process(self, record: Record, now: float) -> None:
@@ -30,10 +37,17 @@ class Processor(ABC):
 
     def is_full(self) -> bool:
         """Whether to commit before the next record."""
-        return self.table.pending_bytes > COMMIT_BYTES
+        return self.table.pending_bytes + self._held_bytes > _COMMIT_BYTES
 
     def tick(self, now: float) -> None:  # noqa: B027
         """Called about twice a second, between batches."""
 
     def close(self) -> None:  # noqa: B027
         """The partition now belongs to another process."""
+
+    def _refuse(self, record: Record, reason: str, now: float, **logged: object) -> None:
+        letter = DeadLetter.of(record, reason, now)
+        self.table.send(self._dead_letters, 0, None, wire.encode(letter))
+        DEAD_LETTERS.inc()
+        where = {"partition": record.partition, "offset": record.offset}
+        log.warning("refused a record: %s", letter.reason, extra=where | logged)
