@@ -275,3 +275,9 @@ def test_the_items_file_may_be_named_by_a_string(tmp_path, monkeypatch):
 def test_an_unknown_event_type_is_refused_with_what_leaving_types_out_would_do(read):
     with refused("pass --column type= to count every row as a like"):
         read("user,item,type\nann,tea,view\n")
+
+
+def test_the_time_of_one_kind_of_event_yields_to_the_time_of_the_row(read):
+    both = read("user,item,clicked_at,created_at\nann,tea,,1648980000\n")
+    alone = read("user,item,clicked_at\nann,tea,1648980000\n")
+    assert both.feedback["time"].to_list() == alone.feedback["time"].to_list() == [TEN]

@@ -27,7 +27,7 @@ _HEADERS = {
     "rating": ("rating", "ratings", "stars", "starrating", "bookrating", "score", "value"),
     "time": (
         *("timestamp", "time", "datetime", "ts", "eventtime", "eventtimestamp"),
-        *("ratedat", "likedat", "clickedat", "occurredat", "createdat", "date"),
+        *("ratedat", "createdat", "date", "occurredat", "likedat", "clickedat"),
     ),
     "type": ("eventtype", "feedbacktype", "type", "event", "action", "interaction", "reaction"),
     "id": ("itemid", "id", *_ITEM_HEADERS),
