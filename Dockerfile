@@ -1,4 +1,4 @@
-FROM python:3.13.18-slim-trixie AS build
+FROM python:3.14.8-slim-trixie AS build
 ENV UV_COMPILE_BYTECODE=1
 WORKDIR /build
 
@@ -17,7 +17,7 @@ RUN PYTHONPATH=tools python -m hatchling build --target wheel \
     && tools/bin/uv pip install --python /opt/glowplug --no-deps dist/*.whl
 
 
-FROM python:3.13.18-slim-trixie
+FROM python:3.14.8-slim-trixie
 # A new volume takes the owner of the folder that it is mounted on.
 RUN useradd --uid 10001 --create-home glowplug \
     && install --directory --owner glowplug /store /cache /secrets/api /secrets/grafana

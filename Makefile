@@ -1,10 +1,14 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+# That version, or else the machine's default. Asked for from /, where no version manager objects.
+PYTHON ?= $(shell where='import sys; print(sys.executable)'; \
+	python$(VERSION) -c "$$where" 2>/dev/null || (cd / && python3 -c "$$where"))
+COMMA := ,
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
-COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version $(VERSION) \
 	--generate-hashes --no-annotate --custom-compile-command "make lock"
 
 .PHONY: install demo test lint chaos bench quality lock
@@ -42,13 +46,13 @@ lock: | $(VENV)/build.installed
 	$(COMPILE) $(ARGS) --group bench -c requirements/runtime.txt -c requirements/dev.txt \
 		-o requirements/bench.txt
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else \
-		"Glowplug needs Python 3.11 to 3.13; name one as in: make PYTHON=python3.13")'
-	$(PYTHON) -m venv $(VENV)
+$(VENV)/pyvenv.cfg: .python-version
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= ($(subst .,$(COMMA),$(VERSION))) \
+		else "Glowplug needs Python $(VERSION) or later; name one as in: make PYTHON=/path/to/python")'
+	$(PYTHON) -m venv --clear $(VENV)
 
 # pip installs uv, which installs the rest several times faster.
-$(VENV)/build.installed: requirements/build.txt | $(BIN)/python
+$(VENV)/build.installed: requirements/build.txt $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --require-hashes -r $<
 	@touch $@
 

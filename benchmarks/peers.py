@@ -56,7 +56,7 @@ class Peer(ABC):
     def top(self, columns: Ints, outcomes: Ints, k: int) -> Ints:
         """The best `k` items outside this user's history."""
 
-    def visit(self) -> "PeerVisit":
+    def visit(self) -> PeerVisit:
         return PeerVisit(self)
 
 

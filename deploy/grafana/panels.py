@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from string import ascii_uppercase
-from typing import TypeVar
 
 from grafana_foundation_sdk.builders import common, prometheus, stat, table, timeseries, trend
 from grafana_foundation_sdk.builders.dashboard import FieldColor
@@ -20,8 +19,6 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 PROMETHEUS = DataSourceRef(type_val="prometheus", uid="prometheus")
 
 Queries = Mapping[str, str]  # PromQL, by the legend or column that it fills.
-Panel = TypeVar("Panel", stat.Panel, table.Panel, timeseries.Panel, trend.Panel)
-Chart = TypeVar("Chart", timeseries.Panel, trend.Panel)
 
 
 def figures(title: str, about: str, queries: Queries, unit: str, width: int) -> stat.Panel:
@@ -90,11 +87,13 @@ def _as_tables(queries: Queries) -> list[prometheus.Dataquery]:
     return [query.instant().format(PromQueryFormat.TABLE) for query in _targets(queries)]
 
 
-def _filled(panel: Panel, title: str, about: str, targets: list[prometheus.Dataquery]) -> Panel:
+def _filled[Panel: (stat.Panel, table.Panel, timeseries.Panel, trend.Panel)](
+    panel: Panel, title: str, about: str, targets: list[prometheus.Dataquery]
+) -> Panel:
     return panel.title(title).description(about).datasource(PROMETHEUS).targets([*targets])
 
 
-def _charted(panel: Chart) -> Chart:
+def _charted[Chart: (timeseries.Panel, trend.Panel)](panel: Chart) -> Chart:
     return (
         panel.legend(common.VizLegendOptions().show_legend(True))
         .tooltip(common.VizTooltipOptions().mode(TooltipDisplayMode.MULTI))

@@ -61,7 +61,7 @@ def load_dataset(
     scale: str | None = None,
     like_at: float | None = None,
     columns: list[str] | None = None,
-) -> "Dataset":
+) -> Dataset:
     from glowplug.data.loading import load, load_catalogue
     from glowplug.reactions import Scale
 

@@ -57,7 +57,7 @@ def demo(
             wait_for_ctrl_c()
 
 
-def _tell_story(visits: list["LiveVisit"]) -> None:
+def _tell_story(visits: list[LiveVisit]) -> None:
     """Shows the median user, not a flattering one."""
     from glowplug_cli.terminal import print_table
 

@@ -70,7 +70,7 @@ def lift() -> None:
     _change(Lift(), "Lifting the rollback")
 
 
-def _change(command: "Command", activity: str) -> None:
+def _change(command: Command, activity: str) -> None:
     from glowplug.settings import Settings
     from glowplug.streaming.control import Retrain
     from glowplug_cli.client.session import connect

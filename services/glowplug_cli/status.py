@@ -51,7 +51,7 @@ def status(
         raise GlowplugError("; ".join(down))
 
 
-def _addresses(settings: "Settings", port: int | None, given: list[str]) -> list[tuple[str, str]]:
+def _addresses(settings: Settings, port: int | None, given: list[str]) -> list[tuple[str, str]]:
     from glowplug.settings import DEFAULT_PORTS
     from glowplug_cli.local.service import LocalService
 
@@ -68,7 +68,7 @@ def _addresses(settings: "Settings", port: int | None, given: list[str]) -> list
     return [(name, url) for name in urls for url in urls[name]]
 
 
-def _lag_and_model(settings: "Settings") -> list[str]:
+def _lag_and_model(settings: Settings) -> list[str]:
     """These come from Kafka, so they are known even while a service is down."""
     from glowplug.streaming.control import read_registry
     from glowplug.streaming.progress import lag
@@ -91,7 +91,7 @@ def _lag_and_model(settings: "Settings") -> list[str]:
     ]
 
 
-def _traffic(metrics: "Metrics") -> list[str]:
+def _traffic(metrics: Metrics) -> list[str]:
     lines = []
     if since := max(metrics.values("untrained_since_timestamp_seconds"), default=0):
         lines.append(f"         no model has seen the feedback since {_clock(since)}")

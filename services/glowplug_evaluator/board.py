@@ -98,7 +98,9 @@ class Board(Collector):
 
         values: dict[str | int, Sums] = defaultdict(lambda: defaultdict(float))
         for (name, *given), value in added.items():
-            values[name][tuple(map(self._bounded, _METRICS[str(name)].labels, given))] += value
+            values[name][
+                tuple(map(self._bounded, _METRICS[str(name)].labels, given, strict=True))
+            ] += value
         for labels, group in spreads.items():
             for slot, point in enumerate(merged_sketch(group)):
                 values["coverage_sketch"][*labels, slot] = point

@@ -36,7 +36,7 @@ def read_outcome(value: bytes | None, now: float) -> Outcome:
 def _version(value: bytes | None) -> int:
     try:
         return msgspec.json.decode(value or b"", type=_AnyVersion).v
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return wire.RECORD_VERSION
 
 

@@ -1,14 +1,11 @@
 """The stored form of the evaluator's rows: a format version, then MessagePack."""
 
-from typing import Generic, TypeVar
-
 import msgspec
 
 from glowplug.errors import FormatError, require_version
 
 ROW_VERSION = 1
 
-Row = TypeVar("Row", bound=msgspec.Struct)
 
 _PREFIX = bytes([ROW_VERSION])
 _encode = msgspec.msgpack.Encoder().encode
@@ -18,7 +15,7 @@ def pack(row: msgspec.Struct) -> bytes:
     return _PREFIX + _encode(row)
 
 
-class RowReader(Generic[Row]):
+class RowReader[Row: msgspec.Struct]:
     def __init__(self, row_type: type[Row]) -> None:
         self._decode = msgspec.msgpack.Decoder(row_type).decode
 

@@ -27,7 +27,7 @@ class Spread(msgspec.Struct, array_like=True, gc=False):
     pulls: dict[str, int] = {}  # By arm.
     lowest: list[int] = msgspec.field(default_factory=lambda: [_POINTS] * SLOTS)
 
-    def with_choices(self, item_ids: Iterable[str], arms: Iterable[str]) -> "Spread":
+    def with_choices(self, item_ids: Iterable[str], arms: Iterable[str]) -> Spread:
         """A new one, because the metrics thread may be reading this one."""
         lowest, pulls = self.lowest.copy(), Counter(self.pulls)
         for slot, point in map(_place, item_ids):

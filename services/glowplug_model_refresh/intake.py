@@ -125,7 +125,7 @@ class Intake:
 def _saved_position(store: Store, topic_id: str) -> Position:
     try:
         position = _read_position(store.read(_POSITION_FILE))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return Position(outcomes_topic_id=topic_id)
     if position.outcomes_topic_id != topic_id:  # Another log, whose offsets start again.
         return Position(outcomes_topic_id=topic_id, changed_at=position.changed_at)

@@ -89,7 +89,7 @@ class Exchange:
                 await self.publisher.deliver([record])
                 found: bytes = await answer
                 return found
-        except (TimeoutError, NotPublishedError):
+        except TimeoutError, NotPublishedError:
             return answer.result() if answer.done() and not answer.cancelled() else None
         finally:
             callers.remove(answer)

@@ -4,14 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import TypeVar
 
 import msgspec
 from fastapi import HTTPException, Request
 
 from glowplug import limits
-
-Body = TypeVar("Body")
 
 _PATH = re.compile(r" - at `\$([^`]*)`$")
 _NAMED_FIELD = re.compile(r"^(?:Object .*? field )?`([^`]+)`")
@@ -49,7 +46,7 @@ def naming_the_field(*location: str | int) -> Iterator[None]:
         raise refusal(HTTPStatus.UNPROCESSABLE_ENTITY, message, *location, *steps, *named) from None
 
 
-async def read_body(request: Request, decoder: msgspec.json.Decoder[Body]) -> Body:
+async def read_body[Body](request: Request, decoder: msgspec.json.Decoder[Body]) -> Body:
     """Stops reading as soon as the body passes the limit."""
     # Browsers send the other types across origins unasked, so any web page could post them here.
     content_type = request.headers.get("content-type", "")

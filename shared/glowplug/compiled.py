@@ -6,16 +6,15 @@ On arrays this small, each numpy call costs more than its arithmetic, and one lo
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
+from typing import Any
 
 # Lets sums be vectorised. Infinities keep their meaning.
 _ARITHMETIC = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def compiled(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def compiled[**Parameters, Result](
+    function: Callable[Parameters, Result],
+) -> Callable[Parameters, Result]:
     """`numba.njit`, put off until the first call, since importing numba takes half a second.
 
     Each new mix of array types is compiled afresh. The machine code is cached on disk until the

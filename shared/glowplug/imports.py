@@ -21,6 +21,6 @@ def import_events(dataset: Dataset) -> Iterator[Import]:
         "item_id", "type", "value", "time"
     )
     for user_id, *columns in by_user.iter_rows(buffer_size=64):
-        rows = list(map(ImportRow, *columns))
+        rows = list(map(ImportRow, *columns, strict=True))
         for start in range(0, len(rows), size):
             yield Import(user_id=user_id, scale=dataset.scale, rows=rows[start : start + size])

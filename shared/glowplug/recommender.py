@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from zipfile import BadZipFile, ZipFile
 
 import msgspec
@@ -27,8 +27,6 @@ from glowplug.step import World, step
 
 FILE_VERSION = 1
 
-Checked = TypeVar("Checked")
-
 
 class _Saved(msgspec.Struct):
     rules: dict[str, Any]
@@ -36,7 +34,7 @@ class _Saved(msgspec.Struct):
     states: dict[str, bytes]
 
 
-def _checked(value: object, expected: type[Checked]) -> Checked:
+def _checked[Checked](value: object, expected: type[Checked]) -> Checked:
     """Through JSON, so that whatever gets in can also be saved and loaded."""
     return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain), type=expected)
 

@@ -72,7 +72,7 @@ class Rules(BaseModel):
         penalties = self.diversity + self.freshness + self.dislike_penalty
         return penalties > 0 or self.category_share < 1
 
-    def with_scale(self, scale: Scale) -> "Rules":
+    def with_scale(self, scale: Scale) -> Rules:
         """These rules on another scale. A threshold that was set is kept if it fits that scale."""
         fits = self.like_at is not None and scale.low <= self.like_at <= scale.high
         chosen = {name: getattr(self, name) for name in Rules.model_fields}

@@ -1,6 +1,6 @@
 """JSON records in and out."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -8,7 +8,6 @@ from glowplug.errors import FormatError, require_version
 
 RECORD_VERSION = 1
 
-Record = TypeVar("Record")
 
 encode = msgspec.json.Encoder().encode
 
@@ -17,7 +16,7 @@ class _Versioned(msgspec.Struct):
     v: int = RECORD_VERSION
 
 
-class RecordReader(Generic[Record]):
+class RecordReader[Record]:
     """Decodes and validates one type of record, or raises a FormatError that says what is wrong."""
 
     def __init__(self, record_type: Any) -> None:
@@ -37,5 +36,5 @@ class RecordReader(Generic[Record]):
 def _version_of(data: bytes) -> int:
     try:
         return msgspec.json.decode(data, type=_Versioned).v
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return RECORD_VERSION

@@ -64,6 +64,6 @@ def test_the_demo_shows_a_list_adapting_and_beats_popularity(tmp_path):
         return float(re.search(rf"^ {policy} .* ([\d.]+) *$", table, re.M)[1])
 
     assert abs(last_figure(hits, "popular") - 5.138) < 0.06
-    assert last_figure(hits, "default") >= 8.05
+    assert last_figure(hits, "default") >= 8.15
     assert last_figure(ndcg, "default") > last_figure(ndcg, "popular")
     assert not list(tmp_path.iterdir())

@@ -41,7 +41,7 @@ def _docker_answers():
 
     try:
         return DockerClient(timeout=5).client.ping()
-    except (DockerException, OSError):
+    except DockerException, OSError:
         return False
 
 

@@ -25,7 +25,7 @@ def eventually(check, seconds=60):
             found = check()
             assert found
             return found
-        except (AssertionError, httpx.TransportError):
+        except AssertionError, httpx.TransportError:
             if time.monotonic() > deadline:
                 raise
         time.sleep(0.1)

@@ -189,7 +189,7 @@ def test_replicas_sketches_merge_into_a_count_of_distinct_items(items):
         for replica in replicas if start % 30 == 0 else [replicas[start % 20 // 10]]:
             replica.take(shown("ada", map(str, range(start, start + 10))))
     sketches = [replica.values("coverage_sketch") for replica in replicas]
-    merged = list(map(min, *sketches))
+    merged = list(map(min, *sketches, strict=False))
     count = len(merged) * sum(point < 1 for point in merged) / sum(merged)
     assert count == pytest.approx(items, rel=0.15)
 

@@ -23,7 +23,7 @@ def scrape(service: str, url: str) -> Replica:
             is_ready = client.get("/readyz").is_success
             page = client.get("/metrics").raise_for_status().text
         samples = [s for family in text_string_to_metric_families(page) for s in family.samples]
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError):
+    except httpx.HTTPError, httpx.InvalidURL, ValueError:
         return Replica(service, url, "down", [])
     return Replica(service, url, "ready" if is_ready else "not ready", samples)
 

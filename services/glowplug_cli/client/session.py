@@ -27,7 +27,7 @@ _read_answer = wire.RecordReader[Recommendation](Recommendation)
 
 
 @contextmanager
-def connect(settings: Settings) -> Iterator["Session"]:
+def connect(settings: Settings) -> Iterator[Session]:
     topics = open_topics(settings)
     with clients.producer(settings) as producer, clients.consumer(settings) as consumer:
         yield Session(settings, topics, producer, consumer)

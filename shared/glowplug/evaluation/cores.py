@@ -8,14 +8,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from glowplug.errors import GlowplugError
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _FEWEST_JOBS_FOR_A_CORE = 16
 _JOBS_AT_A_TIME = 4
@@ -23,7 +20,9 @@ _JOBS_AT_A_TIME = 4
 _work_on: Callable[[int], Any]  # Set in each child.
 
 
-def on_every_core(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+def on_every_core[Job, Result](
+    work: Callable[[Job], Result], jobs: Sequence[Job]
+) -> Iterator[Result]:
     """`map`, in forked processes, which share the model instead of each loading it.
 
     Forking is safe only on Linux, so elsewhere one core does it all.

@@ -38,7 +38,7 @@ class SimulatedUser:
         """Every reward that this user can give, best first."""
         return sorted(self.rewards.values(), reverse=True)
 
-    def clicks_only(self) -> "SimulatedUser":
+    def clicks_only(self) -> SimulatedUser:
         """The same user in an app that hears of nothing but clicks, which go to their hits."""
         responses = {
             item_id: _CLICK if item_id in self.hits else None for item_id in self.responses

@@ -18,7 +18,7 @@ class Split:
     training: Dataset
     users: list[SimulatedUser]
 
-    def clicks_only(self) -> "Split":
+    def clicks_only(self) -> Split:
         """The same users, with every liked item reduced to a click and all else to silence."""
         facts = imported_facts(self.training.feedback, self.training.scale)
         clicks = facts.filter(pl.col("reaction").is_in(list(POSITIVE))).select(

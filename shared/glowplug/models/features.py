@@ -41,7 +41,7 @@ class Features:
         )
         return cls(column_of, shares, np.array([item.year or 0 for item in items], np.float32))
 
-    def followed_by(self, later: Self) -> "Features":
+    def followed_by(self, later: Self) -> Features:
         """Appends rows that were built with this one's categories as `known`."""
         mine = self.shares
         shape = (mine.shape[0], later.shares.shape[1])
@@ -62,7 +62,7 @@ class Features:
     def category_means(self, table: Floats, weights: Floats) -> Floats:
         """(items, d) -> (categories + 1, d): weighted means, the last being over all items."""
         weighted = table * weights[:, None]
-        overall = weighted.sum(axis=0) / max(weights.sum(), 1e-9)
+        overall = weighted.sum(axis=0) / max(float(weights.sum()), 1e-9)
         totals = self.shares.T @ weighted + _PRIOR_MEMBERS * overall
         means = totals / (self.shares.T @ weights + _PRIOR_MEMBERS)[:, None]
         return np.vstack((means, overall)).astype(np.float32)

@@ -61,7 +61,7 @@ class Model:
         found = self.tables.get(name)
         return np.zeros((len(self.item_ids), width), np.float32) if found is None else found
 
-    def with_items(self, items: Sequence[Item]) -> "Model":
+    def with_items(self, items: Sequence[Item]) -> Model:
         """A model that also has rows for these items, guessed from their categories."""
         new = {item.item_id: item for item in items if item.item_id not in self.row_of}
         if not new:

@@ -26,9 +26,9 @@ class Training:
 
     data: Interactions
     seed: int
-    parts: dict["Fit", Part] = field(default_factory=dict)
+    parts: dict[Fit, Part] = field(default_factory=dict)
 
-    def part(self, fit: "Fit") -> Part:
+    def part(self, fit: Fit) -> Part:
         if fit not in self.parts:
             self.parts[fit] = fit(self)
         return self.parts[fit]

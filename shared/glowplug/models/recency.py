@@ -27,7 +27,7 @@ class Timeline:
         self._released = _earliest(times, data.rows, data.shape[1])
         self._present = present
         earlier = np.searchsorted(np.sort(arrived[present]), arrived)
-        self._places = earlier / max(present.sum(), 1)
+        self._places = earlier / max(int(present.sum()), 1)
 
     def weights(self, half_life: float, until: float = 1.0) -> Floats:
         """(users,) summing to 1, over those who arrived before the share `until`."""

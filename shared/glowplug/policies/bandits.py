@@ -31,7 +31,7 @@ Rule = Callable[[Tally, np.random.Generator], int]
 def tally_of(arms: Ints, rewards: Floats, count: int) -> Tally:
     """Arms from `count` up, such as `NO_ARM`, are left out."""
     pulls, totals = np.bincount(arms, minlength=count), np.bincount(arms, rewards, count)
-    return list(map(Arm, pulls[:count].tolist(), totals[:count].tolist()))
+    return list(map(Arm, pulls[:count].tolist(), totals[:count].tolist(), strict=True))
 
 
 def epsilon_greedy(tally: Tally, rng: np.random.Generator) -> int:

@@ -46,7 +46,7 @@ class Shelf:
 
     def rows(self, item_ids: Collection[str]) -> Ints:
         """Each item's row, or -1 for an item that the model does not know."""
-        rows = map(self.model.row_of.get, item_ids, _UNKNOWN)
+        rows = map(self.model.row_of.get, item_ids, _UNKNOWN, strict=False)
         return np.fromiter(rows, np.intp, len(item_ids))
 
     def known_rows(self, item_ids: Collection[str]) -> Ints:

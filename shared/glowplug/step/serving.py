@@ -1,7 +1,7 @@
 """The life of a list: served, perhaps repeated or retracted, and at last stale."""
 
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 from zlib import crc32
 
 import msgspec
@@ -19,7 +19,6 @@ from glowplug.step.world import Output, Result, World
 
 REMEMBERED_SLATES = 8
 
-SlateOutcome = TypeVar("SlateOutcome", Shown, Ignored, Retracted)
 
 _pack_picks = msgspec.msgpack.Encoder().encode
 _unpack_picks = msgspec.msgpack.Decoder(Picks).decode
@@ -160,7 +159,7 @@ def _give_up_waiting(state: UserState, user_id: str, now: float) -> list[Output]
     return [_report(Ignored, state, user_id, state.slates[-1], waiting, now)] if waiting else []
 
 
-def _report(
+def _report[SlateOutcome: (Shown, Ignored, Retracted)](
     kind: type[SlateOutcome],
     state: UserState,
     user_id: str,

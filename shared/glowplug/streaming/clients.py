@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import aiokafka.errors
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -33,9 +33,6 @@ class _Client(Protocol):
     async def stop(self) -> None: ...
 
 
-_AnyClient = TypeVar("_AnyClient", bound=_Client)
-
-
 def async_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
     return AIOKafkaProducer(
         **_connection(settings),
@@ -46,7 +43,7 @@ def async_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
 
 
 @asynccontextmanager
-async def started(client: _AnyClient) -> AsyncIterator[_AnyClient]:
+async def started[Client: _Client](client: Client) -> AsyncIterator[Client]:
     try:
         await client.start()
         yield client

@@ -11,16 +11,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import aiokafka
+import aiokafka.util
 import faust
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from faust.app.base import BootStrategy
 from faust.tables.manager import TableManager
-from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
 from glowplug.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.log_reading import Record
+
+# Faust's driver imports a name that aiokafka has dropped. Only its unused producer calls it.
+vars(aiokafka.util).setdefault("parse_kafka_version", None)
+from faust.transport.drivers import aiokafka as driver  # noqa: E402
 
 # Faust narrates each part's life through the logger of the module that defines the part.
 logging.getLogger(__name__).setLevel(logging.WARNING)
@@ -90,7 +94,7 @@ class BatchApp(faust.App):
         super().on_rebalance_return()
         self.on_rebalance_end()  # Faust's recovery would have said so.
 
-    def _new_consumer(self) -> "_BatchConsumer":
+    def _new_consumer(self) -> _BatchConsumer:
         return _BatchConsumer(
             self.transport,
             callback=self.topics.on_message,

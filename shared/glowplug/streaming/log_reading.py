@@ -56,7 +56,7 @@ def read_latest(settings: Settings, topic: str) -> dict[bytes | None, bytes]:
 @asynccontextmanager
 async def reading(
     settings: Settings, topic: str, partitions: Iterable[int] = (0,), **options: Any
-) -> AsyncIterator["Reader"]:
+) -> AsyncIterator[Reader]:
     """Reads some partitions of a topic, from their start."""
     async with clients.started(clients.async_consumer(settings, **options)) as consumer:
         sources = [aiokafka.TopicPartition(topic, partition) for partition in partitions]
@@ -120,5 +120,5 @@ async def _patiently(ask: Callable[[Any], Awaitable[Any]], sources: Any) -> Any:
     while True:
         try:
             return await ask(sources)
-        except (KafkaTimeoutError, TimeoutError):
+        except KafkaTimeoutError, TimeoutError:
             log.warning("waiting for Kafka")
