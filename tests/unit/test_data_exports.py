@@ -146,6 +146,50 @@ def test_a_column_of_compact_dates_is_not_read_as_seconds(read):
     assert read("user,item,date\n1,a,20220403\n").feedback["time"].to_list() == [TEN - 36_000]
 
 
+@pytest.mark.parametrize("other", ["", "0", "1648980000", "2022-04-03T10:00:00Z", "20220404"])
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        ("20220403", TEN - 36_000),
+        ("20220403.0", TEN - 36_000),
+        ("202204031000", TEN),
+        ("20220403100005", TEN + 5),
+    ],
+)
+def test_a_compact_date_is_a_date_whatever_stands_beside_it(read, cell, seconds, other):
+    assert read(f"user,item,date\n1,a,{cell}\n2,a,{other}\n").feedback["time"][0] == seconds
+
+
+def test_a_compact_date_that_does_not_exist_is_refused_and_a_counter_stays_one(read):
+    with refused("line 4: '20221341' is not a time"):
+        read("user,item,date\n1,a,20220403\n2,a,20220404\n3,a,20221341\n")
+    counts = [20220403, 20225000, 31000000]
+    assert (
+        read("user,item,time\n" + "".join(f"1,a,{n}\n" for n in counts)).feedback["time"].to_list()
+        == counts
+    )
+
+
+@pytest.mark.parametrize("separator", ["\t", "|"])
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ['"Heroes', "Low", '12" Single'],
+        ['"Heroes', "Low", 'Single 12"'],
+        ['"Heroes"', 'A "B" C', '"'],
+    ],
+)
+def test_a_quote_in_a_file_that_does_not_quote_is_part_of_its_title(read, separator, titles):
+    rows = zip(["id", "007", "7", "8"], ["title", *titles], strict=True)
+    items = read(CLEAN, "".join(f"{separator.join(row)}\n" for row in rows)).items
+    assert [item.title for item in items] == titles
+
+
+def test_a_tab_separated_file_that_does_quote_is_unquoted(read):
+    items = read(CLEAN, 'id\ttitle\n007\t"12"" Single"\n7\t"two\nlines"\n8\t"a\tb"\n').items
+    assert [item.title for item in items] == ['12" Single', "two\nlines", "a\tb"]
+
+
 def test_json_lines_keep_ids_apart_and_keys_that_come_late(read):
     records = [{"user_id": 1, "item_id": item, "type": "click"} for item in [7, "007", 7.0] * 50]
     records.append({"user_id": 2**63, "item_id": "a", "type": "rating", "value": 5, "ts": TEN})

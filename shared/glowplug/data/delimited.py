@@ -91,7 +91,7 @@ def split_cells(
     name: str, text: str, separator: str, width: int, *, first_line: int = 1, quoted: bool = True
 ) -> pl.DataFrame:
     """The `Table.cells` of the rows from `first_line` on, less the blank ones."""
-    if quoted and separator != "::" and '"' in text:
+    if quoted and _has_quoted_fields(text, separator, first_line):
         lines = _unquoted_lines(name, text, separator, first_line)
         separator = _UNIT_SEPARATOR
     else:
@@ -121,6 +121,25 @@ def split_cells(
     if too_short := cells.filter("short").head(1)[LINE].to_list():
         raise GlowplugError(f"{name}, line {too_short[0]}: fewer than the {width} fields expected")
     return cells.drop("rest", "short")
+
+
+def _has_quoted_fields(text: str, separator: str, first_line: int) -> bool:
+    """Tab- and pipe-separated files are written both with quoting and without.
+
+    In one without, a quote is a character like any other, and must not join rows.
+    """
+    if separator == "::" or '"' not in text:
+        return False
+    if separator not in "\t|":
+        return True
+    body = text.split("\n", first_line - 1)[-1]
+    edge = f"[^{separator}\n]"
+    field = re.compile(rf'(?<!{edge}) *"(?:[^"]++|"")*+" *(?!{edge})')
+    if '"' in field.sub("", body):
+        return False
+    joins_rows = any(separator in found and "\n" in found for found in field.findall(body))
+    widths = {line.count(separator) for line in body.split("\n") if line}
+    return not (joins_rows and len(widths) == 1)
 
 
 def _unquoted_lines(name: str, text: str, separator: str, first_line: int) -> pl.LazyFrame:

@@ -13,7 +13,9 @@ from glowplug.fields import MILLISECONDS_FROM, epoch_seconds
 _ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 _ROUNDED_PROBLEM = "{} was rounded by a spreadsheet; export that column as text"
 _DAY_OR_MONTH_FIRST = r"^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}\b"
-_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$"
+# A date with no dashes, perhaps with its time of day, and perhaps written out as a float.
+_COMPACT = r"^(\d{8})(\d{4}|\d{6})?(?:\.0+)?$"
+_STARTS_AS_A_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 # As a spreadsheet counts days these are 1990 to 2050; as epoch seconds, one morning in 1970.
 _DAY_NUMBERS = (32_874, 54_789)
 _TIME_SPELLINGS = "write times as ISO 8601 (2022-04-03 or 2022-04-03T10:00:00Z) or epoch seconds"
@@ -44,12 +46,11 @@ def read_times(table: Table) -> pl.Series:
     """Epoch seconds from seconds, milliseconds or ISO 8601. A time with no zone is UTC."""
     cells = table["time"]
     table.refuse("time", cells.str.contains(_ROUNDED), f"the time {_ROUNDED_PROBLEM}")
+    cells = _with_compact_dates_spelt_out(cells)
     # A point, but not a comma, so that `1,650` is not taken for a fraction.
     numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
     if (day_numbers := numbers.is_between(*_DAY_NUMBERS)).all():
         table.refuse("time", day_numbers, f"{{}} is a spreadsheet's day number; {_TIME_SPELLINGS}")
-    if cells.str.contains(_COMPACT_DATE).all():
-        numbers = numbers.clear(len(numbers))
     seconds = (numbers / 1000).zip_with((numbers >= MILLISECONDS_FROM).fill_null(False), numbers)
 
     dates = cells.filter(seconds.is_null()).drop_nulls().unique()
@@ -71,6 +72,14 @@ def read_times(table: Table) -> pl.Series:
         "the time {} is in the future; numbers are read as epoch seconds or milliseconds",
     )
     return seconds
+
+
+def _with_compact_dates_spelt_out(cells: pl.Series) -> pl.Series:
+    """Numbers such as 20240131 are dates, unless most of that length are not: then they count."""
+    compact = cells.filter(cells.str.contains(_COMPACT))
+    if 2 * compact.str.contains(_STARTS_AS_A_DATE).sum() <= len(compact):
+        return cells
+    return cells.str.replace(_COMPACT, "${1}T${2}").str.replace("T$", "T00")
 
 
 def _iso_seconds(text: str) -> float | None:
