@@ -74,6 +74,18 @@ def test_new_items_take_their_share_of_slots_and_no_more(recommender, clock):
     assert not any(i.item_id.startswith("new") for i in recommender.recommend("late", 40).items)
 
 
+def test_a_new_item_pushes_the_last_one_out_and_overwrites_none(recommender_with, clock):
+    best = [item.item_id for item in recommender_with().recommend("ada").items]
+    recommender = recommender_with(explore_share=0.2)
+    recommender.put_items([Item(item_id=f"new-{n}", added_at=clock.now) for n in range(5)])
+    for user in range(20):
+        items = recommender.recommend(user).items
+        assert [item.item_id for item in items if item.reason.kind != "exploring"] == best[:8]
+        assert [item.score for item in items] == sorted(
+            (item.score for item in items), reverse=True
+        )
+
+
 def test_a_good_new_item_is_found_and_a_bad_one_dropped(tastes, clock, tmp_path):
     """Live users like their genre as the imported ones did, and 90% like the good new item."""
     rng = np.random.default_rng(0)

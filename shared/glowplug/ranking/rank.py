@@ -26,6 +26,13 @@ class Picks(msgspec.Struct, array_like=True, gc=False):
     reasons: list[int | str]  # A code from `reasons`, or the id of the liked item.
     arms: bytearray
 
+    def insert(self, position: int, item_id: str, reason: int) -> None:
+        """Moves the items from there on down, and drops the last. It takes its place's score."""
+        self.item_ids[position:] = [item_id, *self.item_ids[position:-1]]
+        self.scores[position:] = [self.scores[position], *self.scores[position:-1]]
+        self.reasons[position:] = [reason, *self.reasons[position:-1]]
+        self.arms[position:] = [NO_ARM, *self.arms[position:-1]]
+
 
 def rank(
     shelf: Shelf, rules: Rules, state: UserState, request: Request, policy_name: str, now: float
@@ -73,7 +80,5 @@ def rank(
         eligible[rows] = False
         new = exploration.most_promising(shelf, rules, eligible, liked, question.rng(), now)
         for position, row in zip(positions, new.tolist(), strict=False):
-            picks.item_ids[position] = item_ids[row]
-            picks.reasons[position] = reasons.EXPLORING
-            picks.arms[position] = NO_ARM
+            picks.insert(position, item_ids[row], reasons.EXPLORING)
     return picks
