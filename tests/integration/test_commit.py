@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from itertools import pairwise
 from statistics import mode
+from unittest.mock import AsyncMock
 
 import pytest
 from aiokafka.conn import AIOKafkaConnection
@@ -19,6 +20,7 @@ from glowplug.streaming.progress import LOST, lag
 from glowplug.streaming.runtime import Runtime
 from glowplug.streaming.table import Table
 from glowplug.streaming.topics import TopicsChangedError, accept_topics, create_topics
+from glowplug_cli.local.broker import LocalBroker
 from tests.support.deployment import eventually, patient_settings
 
 
@@ -105,7 +107,6 @@ def test_a_former_holder_of_a_lease_cannot_write(bench):
             await neighbour.claim()
             await former.claim()
             await former.write([(b"row", b"old")])
-            await former.claim()
             await current.claim()
             await current.write([(b"row", b"new")])
             # One request carries both, and each is judged by its own epoch.
@@ -117,12 +118,58 @@ def test_a_former_holder_of_a_lease_cannot_write(bench):
             assert isinstance(stale, LeaseLostError)
             assert "taken over" in str(stale)
             assert beside is None
-            # Renewing shuts the other out, but shows that what it remembers is stale.
-            with pytest.raises(LeaseLostError, match="changed by another"):
-                await former.claim()
 
     asyncio.run(run())
     assert bench.row() == "new"
+
+
+@pytest.mark.parametrize("has_written", [True, False])
+def test_a_former_holder_that_renews_stops_and_the_owner_goes_on(bench, monkeypatch, has_written):
+    monkeypatch.setattr("glowplug.streaming.lease._RENEW_SECONDS", 0)
+
+    async def run():
+        async with lease_producer(bench.settings) as one, lease_producer(bench.settings) as other:
+            former, owner = (
+                Lease(bench.settings, p, bench.topics.user_state, 0) for p in (one, other)
+            )
+            await former.claim()
+            await former.renew_if_due()
+            write = owner.write
+            if not has_written:  # The former holder wakes in the middle of the claim.
+                owner.write = AsyncMock()
+            await owner.claim()
+            owner.write = write
+            with pytest.raises(LeaseLostError, match="taken over"):
+                await former.renew_if_due()
+            await owner.renew_if_due()
+            await owner.write([(b"row", b"new")])
+
+    asyncio.run(run())
+    assert bench.row() == "new"
+
+
+def test_renewing_keeps_the_transactional_id_from_expiring(tmp_path, monkeypatch):
+    monkeypatch.setattr("glowplug.streaming.lease._RENEW_SECONDS", 0)
+    forgetful = {
+        "transactional.id.expiration.ms": 3000,
+        "transaction.remove.expired.transaction.cleanup.interval.ms": 200,
+    }
+
+    async def run(bench):
+        async with lease_producer(bench.settings) as producer:
+            former, owner = (
+                Lease(bench.settings, producer, bench.topics.user_state, 0) for _ in "ab"
+            )
+            await former.claim()
+            for _ in range(10):
+                await asyncio.sleep(0.4)
+                await former.renew_if_due()
+            await owner.claim()  # After an expiry it would get another producer id.
+            with pytest.raises(LeaseLostError, match="taken over"):
+                await former.write([(b"row", b"stale")])
+
+    with LocalBroker(tmp_path, properties=forgetful) as broker:
+        asyncio.run(run(Bench(broker.address)))
 
 
 def test_a_failure_in_the_agent_ends_the_worker_and_skips_nothing(bench):

@@ -1,10 +1,11 @@
 """The sole right to write to one partition, which the broker enforces."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from time import monotonic
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import ProducerFenced
 
 from glowplug.errors import GlowplugError
@@ -47,39 +48,57 @@ class Lease:
     ) -> None:
         self.topic = topic
         self.partition = partition
+        self._name = f"{topic}.{partition}"
         self._settings = settings
         self._producer = producer
         self._end: int | None = None  # The offset after this holder's last record.
 
     async def claim(self) -> None:
         """Fences every earlier holder. All that they wrote can now be read."""
-        name = f"{self.topic}.{self.partition}"
-        claimant = clients.async_producer(self._settings, transactional_id=name)
-        async with clients.started(claimant):
+        async with clients.started(self._transactional_producer()) as claimant:
             granted = claimant._txn_manager
             self._id_and_epoch = granted.producer_id, granted.producer_epoch
-        self._sequence, self._claimed_at = 0, monotonic()
+        self._sequence, self._renewed_at = 0, monotonic()
         await self.write([(_CLAIM_KEY, None)])
 
     async def renew_if_due(self) -> None:
-        if monotonic() - self._claimed_at > _RENEW_SECONDS:
-            await self.claim()
+        """Keeps Kafka from forgetting the holder. A former holder fails, and fences nobody."""
+        if monotonic() - self._renewed_at < _RENEW_SECONDS:
+            return
+        await self.write([(_CLAIM_KEY, None)])
+        # An aborted transaction under the same epoch keeps the transactional id alive.
+        holder = self._transactional_producer()
+        holder._txn_manager.set_pid_and_epoch(*self._id_and_epoch)
+        with self._fenced():
+            async with clients.started(holder):
+                await holder.begin_transaction()
+                anything = {TopicPartition(self.topic, self.partition): 0}
+                await holder.send_offsets_to_transaction(anything, self._name)
+                await holder.abort_transaction()
+        self._renewed_at = monotonic()
 
     async def write(self, records: Iterable[tuple[bytes, bytes | None]]) -> None:
         """Appends the records as one batch, which Kafka keeps whole or not at all."""
-        where = f"partition {self.partition} of {self.topic}"
         batch = self._producer.create_batch()
         for key, value in records:
             if batch.append(timestamp=None, key=key, value=value) is None:
-                raise GlowplugError(f"a write to {where} does not fit one batch")
+                raise GlowplugError(f"a write to {self._name} does not fit one batch")
         count = batch.record_count()
         batch._set_producer_state(*self._id_and_epoch, self._sequence)
         self._sequence = (self._sequence + count) % _SEQUENCES
-        try:
+        with self._fenced():
             sent = await self._producer.send_batch(batch, self.topic, partition=self.partition)
             offset = (await sent).offset
-        except ProducerFenced:
-            raise LeaseLostError(f"another process has taken over {where}") from None
         if self._end is not None and offset != self._end:
-            raise LeaseLostError(f"{where} has been changed by another process")
+            raise LeaseLostError(f"{self._name} has been changed by another process")
         self._end = offset + count
+
+    def _transactional_producer(self) -> AIOKafkaProducer:
+        return clients.async_producer(self._settings, transactional_id=self._name)
+
+    @contextmanager
+    def _fenced(self) -> Iterator[None]:
+        try:
+            yield
+        except ProducerFenced:
+            raise LeaseLostError(f"another process has taken over {self._name}") from None
