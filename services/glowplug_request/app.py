@@ -3,11 +3,10 @@
 from http import HTTPStatus
 from importlib.metadata import version
 
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exception_handlers import http_exception_handler
-from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
 
 from glowplug import limits
 from glowplug.service import health_page
@@ -16,45 +15,25 @@ from glowplug_request.backend import Backend
 from glowplug_request.exchange import TooLargeError
 from glowplug_request.openapi import document
 from glowplug_request.page import add_page
-from glowplug_request.problems import refusal, too_large
+from glowplug_request.problems import refusal, refuse_unknown_parameters, too_large
 from glowplug_request.publisher import NotPublishedError
 
-_REFUSED = (HTTPException, NotPublishedError, TooLargeError, ClientDisconnect)
-# Recommendations and feedback, which read their own bodies and have no parameters.
-_BUSY_ROUTES = {
-    route.path: route
-    for route in user_routes.router.routes
-    if isinstance(route, APIRoute) and not route.param_convertors
-}
-
-
-class _Api(FastAPI):
-    """Calls the busy routes directly. They need none of FastAPI's middleware, which is slow."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = _BUSY_ROUTES.get(scope["path"])
-        if route is None or scope.get("method") not in (route.methods or ()):
-            await super().__call__(scope, receive, send)
-            return
-        scope.update(app=self, route=route)
-        call = Request(scope, receive)
-        try:
-            response = await route.endpoint(call)
-        except _REFUSED as error:
-            response = await _refuse(call, error)
-        await response(scope, receive, send)
+_REFUSED = (HTTPException, NotPublishedError, TooLargeError, ClientDisconnect, Exception)
 
 
 def create_app(backend: Backend) -> FastAPI:
-    app = _Api(
+    app = FastAPI(
         title="Glowplug",
         version=version("glowplug"),
         description="Recommendations for users it has never seen.",
-        routes=[*user_routes.router.routes, *item_routes.router.routes],
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(_REFUSED, _refuse),
+        dependencies=[Depends(refuse_unknown_parameters)],
     )
+    app.include_router(user_routes.router)
+    app.include_router(item_routes.router)
     app.state.backend = backend
     for path in ("/healthz", "/readyz", "/metrics"):
         app.add_route(path, _health)
@@ -70,12 +49,19 @@ async def _health(call: Request) -> Response:
 
 
 async def _refuse(call: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        refused = error
-    elif isinstance(error, TooLargeError):
-        refused = too_large(limits.RECORD_BYTES)
-    elif isinstance(error, ClientDisconnect):
-        refused = refusal(HTTPStatus.BAD_REQUEST, "the body was cut short", "body")
-    else:
-        refused = refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+    """Gives every failure the documented body."""
+    match error:
+        case HTTPException(detail=str(detail)):  # The router's own: no such path, or method.
+            refused = refusal(HTTPStatus(error.status_code), detail, "path")
+            refused.headers = error.headers
+        case HTTPException():
+            refused = error
+        case TooLargeError():
+            refused = too_large(limits.RECORD_BYTES)
+        case ClientDisconnect():
+            refused = refusal(HTTPStatus.BAD_REQUEST, "the body was cut short", "body")
+        case NotPublishedError():
+            refused = refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+        case _:
+            refused = refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "see the request service's log")
     return await http_exception_handler(call, refused)

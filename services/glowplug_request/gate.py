@@ -7,9 +7,9 @@ from functools import lru_cache
 from http import HTTPStatus
 from time import perf_counter
 
-from fastapi import HTTPException
 from fastapi.responses import JSONResponse
 from prometheus_client import Counter, Histogram
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from glowplug.errors import GlowplugError
@@ -52,6 +52,11 @@ def _names_loopback(host_header: bytes) -> bool:
     return is_loopback(re.sub(r":\d+$", "", host_header.decode("latin-1").lower()))
 
 
+_is_from_a_proxy = re.compile(
+    rb"(x-)?(original-)?forwarded|via$|.*(real|client|connecting)-ip$"
+).match
+
+
 class Gate:
     """Guards everything under /v1. Health, metrics, the API's docs and the page are open."""
 
@@ -90,6 +95,10 @@ class Gate:
             if not _names_loopback(headers.get(b"host", b"localhost")):
                 message = "set GLOWPLUG_API_KEY to be called by any name but localhost"
                 return refusal(HTTPStatus.UNAUTHORIZED, message, "header", "host")
+            # A proxy on this machine calls from loopback, whoever it is calling for.
+            if forwarding := next(filter(_is_from_a_proxy, headers), None):
+                message = "set GLOWPLUG_API_KEY to be called through a proxy"
+                return refusal(HTTPStatus.UNAUTHORIZED, message, "header", forwarding.decode())
         else:
             offered = headers.get(b"x-api-key") or headers.get(b"authorization", b"")[7:]
             if not hmac.compare_digest(offered, self._key):

@@ -1,5 +1,6 @@
 """Describes the API from the very types that decode its bodies."""
 
+import json
 from typing import Any
 
 import msgspec
@@ -29,7 +30,7 @@ def described(
     """The keyword arguments of a route that takes `body` and gives `answer`."""
     refusals = _REFUSALS | {code: _OTHER_REFUSALS[code] for code in may_fail}
     responses = {code: {"description": why} | _content(Problems) for code, why in refusals.items()}
-    extra = {"requestBody": {"required": True} | _content(body)} if body else None
+    extra = {"requestBody": {"required": True} | _content(body, is_answer=False)} if body else None
     return {
         "status_code": status,
         "responses": {status: _content(answer), **responses},
@@ -45,11 +46,26 @@ def document(app: FastAPI) -> None:
         "schemas": _schemas,
         "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
     }
+    schema["servers"] = [{"url": "."}]  # Relative, so that it holds behind any path prefix.
     schema["security"] = [{"key": []}, {}]
     app.openapi = lambda: schema  # type: ignore[method-assign]
 
 
-def _content(json_type: Any) -> dict[str, Any]:
+def _content(json_type: Any, is_answer: bool = True) -> dict[str, Any]:
     (schema,), components = msgspec.json.schema_components([json_type], ref_template=_REFERENCE)
+    for component in components.values():
+        _move_defaults_into_words(component, is_answer)
     _schemas.update(components)
     return {"content": {"application/json": {"schema": schema}}}
+
+
+def _move_defaults_into_words(component: dict[str, Any], is_answer: bool) -> None:
+    """Client generators take a field that has a `default` to be always there."""
+    for name, field in component.get("properties", {}).items():
+        if "default" not in field or (default := field.pop("default")) is None:
+            continue
+        if is_answer:
+            component["required"].append(name)
+        else:
+            said = f"{field.get('description', '')} By default `{json.dumps(default)}`."
+            field["description"] = said.lstrip()

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from http import HTTPStatus
 
 import msgspec
-from fastapi import HTTPException, Request
+from fastapi import Request
+from starlette.exceptions import HTTPException
 
 from glowplug import limits
 
@@ -43,7 +44,20 @@ def naming_the_field(*location: str | int) -> Iterator[None]:
         path = found[1] if (found := _PATH.search(message)) else ""
         steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", path)]
         named = [field[:_MESSAGE_LENGTH] for field in _NAMED_FIELD.findall(message)]
-        raise refusal(HTTPStatus.UNPROCESSABLE_ENTITY, message, *location, *steps, *named) from None
+        raise refusal(
+            HTTPStatus.UNPROCESSABLE_CONTENT, message, *location, *steps, *named
+        ) from None
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    if request.scope["query_string"]:
+        known = {parameter.alias for parameter in request.scope["route"].dependant.query_params}
+        for name in request.query_params.keys() - known:
+            takes = ", ".join(sorted(known)) or "none"
+            message = f"this call has no such parameter; it takes {takes}"
+            raise refusal(
+                HTTPStatus.UNPROCESSABLE_CONTENT, message, "query", name[:_MESSAGE_LENGTH]
+            )
 
 
 async def read_body[Body](request: Request, decoder: msgspec.json.Decoder[Body]) -> Body:
@@ -62,4 +76,4 @@ async def read_body[Body](request: Request, decoder: msgspec.json.Decoder[Body])
 
 
 def too_large(limit: int) -> HTTPException:
-    return refusal(HTTPStatus(413), f"the body is larger than {limit:,} bytes", "body")
+    return refusal(HTTPStatus.CONTENT_TOO_LARGE, f"the body is larger than {limit:,} bytes", "body")

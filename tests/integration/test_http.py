@@ -1,6 +1,9 @@
 """The HTTP API's refusals, limits and catalogue."""
 
 import json
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -115,3 +118,51 @@ def test_every_service_reports_its_health(running):
     for service in running.services.values():
         for path in ("healthz", "readyz", "metrics"):
             eventually(lambda url=f"{service.url}/{path}": running.http.get(url).is_success)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["X-Forwarded-For", "Forwarded", "X-Forwarded-Host", "X-Real-IP", "Via", "CF-Connecting-IP"],
+)
+def test_with_no_key_a_call_that_a_proxy_forwarded_is_refused(running, header):
+    answer = running.http.get("/v1/users/ada", headers={header: "visitor"})
+    assert answer.status_code == 401
+    assert "GLOWPLUG_API_KEY" in answer.json()["detail"][0]["msg"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [("GET", "items/jazz-0/similar?k=3&"), ("POST", "recommendations?"), ("DELETE", "users/x?")],
+)
+def test_an_unknown_query_parameter_gets_a_422(running, method, path):
+    answer = running.http.request(method, f"/v1/{path}kk=3", json={"user_id": "ada"})
+    assert answer.status_code == 422
+    assert answer.json()["detail"][0]["loc"] == ["query", "kk"]
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/v1/nothing", 404),
+        ("/nothing", 404),
+        ("/v1/feedback", 405),
+        ("/v1/items/a/similar?k=0", 422),
+    ],
+)
+def test_every_error_has_the_documented_body(running, path, status):
+    answer = running.http.get(path)
+    assert answer.status_code == status
+    assert answer.json()["detail"][0].keys() >= {"loc", "msg", "type"}
+    assert answer.headers.get("allow") == ("POST" if status == 405 else None)
+
+
+def test_generated_typescript_types_leave_optional_fields_optional(running, tmp_path):
+    project = shutil.copytree(Path(__file__).parents[1] / "typescript", tmp_path / "client")
+    (project / "openapi.json").write_text(running.http.get("/openapi.json").text)
+    for command in (
+        "npm ci --ignore-scripts --no-audit --no-fund",
+        "npx openapi-typescript openapi.json --output api.d.ts",
+        "npx tsc --strict --noEmit calls.ts",
+    ):
+        done = subprocess.run(command.split(), cwd=project, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr

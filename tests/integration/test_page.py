@@ -9,6 +9,7 @@ from pydantic import SecretStr
 from glowplug_cli.local.ports import free_port
 from glowplug_cli.local.service import LocalService
 from tests.support.deployment import eventually
+from tests.support.proxy import Nginx
 from tests.support.tastes import genre_of
 
 KEY = "open-sesame"
@@ -19,11 +20,14 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def url(running, tmp_path_factory):
-    """A further request service, which wants an API key."""
+    """A further request service, which wants an API key, behind a proxy that adds a prefix."""
     settings = running.settings.model_copy(update={"port": free_port(), "api_key": SecretStr(KEY)})
     service = LocalService("request", settings, tmp_path_factory.mktemp("page") / "request.log")
     service.start()
-    yield service.url
+    proxy = Nginx(tmp_path_factory.mktemp("proxy"), service.url)
+    proxy.start()
+    yield proxy.url
+    proxy.stop()
     service.stop()
 
 
@@ -152,3 +156,21 @@ def test_leaving_erases_the_user(page, running):
     user_id = react(page, "Like")
     page.reload()
     eventually(lambda: running.profile(user_id)["fact_count"] == 0)
+
+
+def test_the_apis_docs_make_calls_through_the_proxy_and_need_no_other_site(browser, url):
+    with browser.new_page() as page:
+        urls = []
+        page.on("request", lambda request: urls.append(request.url))
+        page.goto(f"{url}/docs")
+        page.get_by_role("button", name="Authorize", exact=True).click()
+        page.locator(".auth-container input").fill(KEY)
+        page.get_by_role("button", name="Apply credentials").click()
+        page.get_by_role("button", name="Close", exact=True).last.click()
+        page.locator(".opblock-get .opblock-summary-control", has_text="/v1/users/").click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_placeholder("user_id").fill("nobody")
+        with page.expect_response(f"{url}/v1/users/nobody") as answer:
+            page.get_by_role("button", name="Execute").click()
+        assert answer.value.json()["fact_count"] == 0
+    assert all(called.startswith((url, "data:")) for called in urls)

@@ -1,34 +1,44 @@
-"""The page at `/`, where anyone can be a new user and watch their list change."""
+"""The page at `/`, where anyone can be a new user, and the API's docs at `/docs`.
+
+Their links are relative, so they work behind a proxy that adds a path prefix.
+"""
 
 from importlib.resources import files
 
 from fastapi import FastAPI, Request, Response
 
+_OWN, _SWAGGER_UI = files(__name__), files("fastapi_swagger.resources")
 _FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
+    "/": (_OWN / "index.html", "text/html"),
+    "/page.css": (_OWN / "page.css", "text/css"),
+    "/page.js": (_OWN / "page.js", "text/javascript"),
+    "/icon.svg": (_OWN / "icon.svg", "image/svg+xml"),
+    "/docs": (_OWN / "docs.html", "text/html"),
+    "/docs.js": (_OWN / "docs.js", "text/javascript"),
+    "/swagger-ui.css": (_SWAGGER_UI / "swagger-ui.css", "text/css"),
+    "/swagger-ui.js": (_SWAGGER_UI / "swagger-ui-bundle.js", "text/javascript"),
 }
-_HEADERS = {
-    # Trusted Types make the browser itself refuse to turn a title into markup.
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
-}
+_OWN_ORIGIN_ONLY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+# This makes the browser itself refuse to turn a title into markup. Swagger UI cannot run under it.
+_TRUSTED_TYPES = "; require-trusted-types-for 'script'"
 
 
 def add_page(app: FastAPI) -> None:
-    for path, (name, media_type) in _FILES.items():
-        _serve(app, path, files(__name__).joinpath(name).read_bytes(), media_type)
+    for path, (file, media_type) in _FILES.items():
+        _serve(app, path, file.read_bytes(), media_type)
 
 
 def _serve(app: FastAPI, path: str, content: bytes, media_type: str) -> None:
+    headers = {
+        "Content-Security-Policy": _OWN_ORIGIN_ONLY + ("" if path == "/docs" else _TRUSTED_TYPES),
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-cache",
+    }
+
     async def answer(_call: Request) -> Response:
-        return Response(content, headers=_HEADERS, media_type=media_type)
+        return Response(content, headers=headers, media_type=media_type)
 
     app.add_route(path, answer, include_in_schema=False)

@@ -1,0 +1,1 @@
+SwaggerUIBundle({ url: new URL("openapi.json", location.href).href, dom_id: "#docs" });
