@@ -21,6 +21,7 @@ def run(settings: Settings) -> None:
         source=topics.events,
         changelog=topics.user_state,
         new_processor=lambda table: Users(table, topics, live),
+        output_log=topics.outcomes,
     )
     serve_health(listener, runtime.is_ready)
 

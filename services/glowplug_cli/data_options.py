@@ -1,5 +1,6 @@
 """The options of every command that reads a data set."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ from glowplug.errors import GlowplugError
 
 if TYPE_CHECKING:
     from glowplug.data.dataset import Dataset
+    from glowplug.reactions import Scale
 
 _PANEL = "Data"
 
@@ -61,6 +63,7 @@ def load_dataset(
     scale: str | None = None,
     like_at: float | None = None,
     columns: list[str] | None = None,
+    deployed_scale: Callable[[], Scale | None] = lambda: None,
 ) -> Dataset:
     from glowplug.data.loading import load, load_catalogue
     from glowplug.reactions import Scale
@@ -81,4 +84,11 @@ def load_dataset(
         parsed_scale = None if scale is None else Scale.parse(scale)
     except ValueError as error:
         raise GlowplugError(str(error)) from None
-    return load(ratings, items, scale=parsed_scale, like_at=like_at, columns=mapping)
+    return load(
+        ratings,
+        items,
+        scale=parsed_scale,
+        like_at=like_at,
+        columns=mapping,
+        deployed_scale=deployed_scale,
+    )

@@ -1,5 +1,6 @@
 """`glowplug import`: history and a catalogue, from files into a running Glowplug."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -24,12 +25,13 @@ def import_(
 ) -> None:
     """Import feedback and items, and return once a model of them is served. Safe to run twice."""
     from glowplug.settings import Settings
-    from glowplug_cli.client.importing import import_dataset
+    from glowplug_cli.client.importing import deployed_scale, import_dataset
     from glowplug_cli.client.session import connect
     from glowplug_cli.terminal import progress_bars
 
     settings = Settings()
-    dataset = data.load_dataset(ratings, items, scale, like_at, columns)
+    deployed = partial(deployed_scale, settings, required=not dry_run)
+    dataset = data.load_dataset(ratings, items, scale, like_at, columns, deployed)
     kinds = dataset.feedback["type"].value_counts(sort=True).rows()
     on_scale = {"rating": f" on the scale {dataset.scale}"}
     counts = ", ".join(f"{count:,} {kind}s{on_scale.get(kind, '')}" for kind, count in kinds)

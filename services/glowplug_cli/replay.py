@@ -1,6 +1,7 @@
 """`glowplug replay`: test users as a live stream."""
 
 import json
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -47,7 +48,8 @@ def replay(
     if train and len(policies) > 1:
         raise GlowplugError("--train takes one policy: what a user taught it would help the others")
     settings = Settings()
-    users = split(data.load_dataset(ratings, items, scale, like_at, columns))
+    deployed = partial(importing.deployed_scale, settings)
+    users = split(data.load_dataset(ratings, items, scale, like_at, columns, deployed))
     plan = Plan(turns, slate, protocol.value)
     with connect(settings) as session, progress_bars() as bars:
         if warm or not importing.catalogue(session):

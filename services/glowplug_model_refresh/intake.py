@@ -11,11 +11,12 @@ from aiokafka import AIOKafkaProducer
 from glowplug import wire
 from glowplug.errors import FormatError, NewerVersionError
 from glowplug.items import Item
-from glowplug.outcomes import Outcome
+from glowplug.outcomes import Outcome, Reacted
+from glowplug.settings import Settings
 from glowplug.store import Store
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
-from glowplug.streaming.log_reading import Reader, Record
+from glowplug.streaming.log_reading import Reader, Record, first_after
 from glowplug.streaming.progress import LOST, report_gap
 from glowplug.streaming.topics import Topics
 from glowplug_model_refresh.archive import Archive, Rows
@@ -33,6 +34,8 @@ class Position(msgspec.Struct, kw_only=True):
     v: Literal[1] = 1
     outcomes_topic_id: str
     offsets: dict[int, int] = {}
+    # Of each partition's records so far, to tell if a power cut has replaced the log's end.
+    newest_timestamps: dict[int, int] = {}
     items_offset: int = 0  # Bad items below this have had their dead letters.
     changed_at: float = 0.0
 
@@ -44,6 +47,7 @@ _read_position = wire.RecordReader[Position](Position)
 class Intake:
     def __init__(
         self,
+        settings: Settings,
         store: Store,
         topics: Topics,
         outcomes: Reader,
@@ -55,7 +59,9 @@ class Intake:
         self.segments_written = len(Archive(store).segments())
         # A crash may have come between archiving an erasure and carrying it out.
         self.holds_erased_rows = self.segments_written > 1
+        self.has_live_ratings = False
         self._store = store
+        self._settings = settings
         self._topics = topics
         self._outcomes = outcomes
         self._items = items
@@ -63,8 +69,15 @@ class Intake:
         self._rows = Rows()
         self._saved = wire.encode(self.position)
         self._flushed_at = time.monotonic()
-        outcomes.seek(self.position.offsets)
         LOST.labels(topics.outcomes)
+
+    async def find_place(self) -> None:
+        offsets = self.position.offsets
+        for partition, timestamp in self.position.newest_timestamps.items():
+            offsets[partition] = await first_after(
+                self._settings, self._topics.outcomes, partition, timestamp, offsets[partition]
+            )
+        self._outcomes.seek(offsets)
 
     async def catch_up(self) -> None:
         """Reads all that is there now. Raises OSError, losing nothing, if the store fails."""
@@ -101,12 +114,17 @@ class Intake:
     def _take_outcome(self, record: Record) -> None:
         before = len(self._rows)
         try:
-            self._rows.add(_read_outcome(record.value))
+            outcome = _read_outcome(record.value)
+            self._rows.add(outcome)
+            if isinstance(outcome, Reacted) and outcome.source == "live":
+                self.has_live_ratings |= outcome.value is not None
         except NewerVersionError:
             raise
         except (FormatError, ValueError) as error:  # The evaluator files the dead letter.
             log.warning("refused an outcome: %s", error, extra={"offset": record.offset})
         self.position.offsets[record.partition] = record.offset + 1
+        newest = self.position.newest_timestamps
+        newest[record.partition] = max(newest.get(record.partition, 0), record.timestamp)
         if len(self._rows) > before:
             self.position.changed_at = time.time()
 
@@ -125,7 +143,7 @@ class Intake:
 def _saved_position(store: Store, topic_id: str) -> Position:
     try:
         position = _read_position(store.read(_POSITION_FILE))
-    except FileNotFoundError, NotADirectoryError:
+    except FileNotFoundError:
         return Position(outcomes_topic_id=topic_id)
     if position.outcomes_topic_id != topic_id:  # Another log, whose offsets start again.
         return Position(outcomes_topic_id=topic_id, changed_at=position.changed_at)

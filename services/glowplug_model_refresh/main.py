@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from functools import partial
 
 from aiokafka import AIOKafkaProducer
@@ -13,7 +14,7 @@ from glowplug.logs import log_as_json
 from glowplug.registry import REGISTRY_KEY, Registry
 from glowplug.service import listen, run_jobs, serve_health, stop_signal, until_first_ends
 from glowplug.settings import Settings
-from glowplug.store import Store
+from glowplug.store import Store, StoreError
 from glowplug.streaming import clients
 from glowplug.streaming.control import COMMAND_PREFIX, Reply, decode_registry, read_message
 from glowplug.streaming.leadership import when_leader
@@ -25,6 +26,8 @@ from glowplug_model_refresh.refresher import Refresher
 from glowplug_model_refresh.releases import Releases
 
 log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 2
 
 LEADER = Gauge("glowplug_model_refresh_leader", "1 in the process that archives and trains.")
 
@@ -55,10 +58,22 @@ async def _lead(settings: Settings, topics: Topics, store: Store) -> None:
         await lease.claim()
         registry = await _last_registry(settings, topics)
         releases = Releases(registry, lease, store, settings.kept_models)
-        intake = Intake(store, topics, outcomes, items, producer)
+        intake = await _patiently(
+            partial(Intake, settings, store, topics, outcomes, items, producer)
+        )
+        await intake.find_place()
         refresher = Refresher(settings, intake, releases)
         with LEADER.track_inprogress():
             await until_first_ends(refresher.work(), _obey(settings, topics, producer, refresher))
+
+
+async def _patiently(open_intake: Callable[[], Intake]) -> Intake:
+    while True:
+        try:
+            return open_intake()
+        except StoreError as error:
+            log.error("waiting for the store: %s", error)
+            await asyncio.sleep(_RETRY_SECONDS)
 
 
 async def _last_registry(settings: Settings, topics: Topics) -> Registry:

@@ -61,7 +61,7 @@ class Refresher:
                 await self._releases.lift()
         except LeaseLostError:
             raise
-        except GlowplugError as error:
+        except (GlowplugError, OSError) as error:
             await answer(Reply(message=str(error)))
             return
         registry = self._releases.registry
@@ -88,6 +88,7 @@ class Refresher:
             raise
         except (GlowplugError, OSError) as error:
             log.error("cannot update the archive: %s", error)
+        await self._settle_scale()
         now = time.time()
         if self._intake.position.changed_at > self._trained_at and not self._untrained_since:
             self._set_untrained_since(now)
@@ -99,10 +100,22 @@ class Refresher:
         if now >= self._due_at:
             await self._retrain(Retrain())
 
+    async def _settle_scale(self) -> None:
+        """A scale that is set, or that live ratings are on, is one that no import may guess at."""
+        scale, announced = self._settings.scale, self._releases.registry.scale
+        is_set = "scale" in self._settings.model_fields_set
+        if (is_set and announced != scale) or (not announced and self._intake.has_live_ratings):
+            await self._releases.adopt_scale(scale)
+
     async def _check_model(self) -> None:
         registry = self._releases.registry
         info = registry.info(registry.serving)
-        if info and not registry.pinned and (damage := await self._releases.damage(info)):
+        try:
+            damage = info and not registry.pinned and await self._releases.damage(info)
+        except OSError as error:
+            log.error("cannot check the model: %s", error)
+            return
+        if info and damage:
             log.error("replacing a broken model: %s", damage, extra={"model_version": info.version})
             await self._retrain(Retrain(unchecked=True))
 

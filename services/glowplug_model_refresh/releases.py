@@ -63,9 +63,10 @@ class Releases:
             await self._lease.renew_if_due()
 
     async def damage(self, info: ModelInfo) -> str | None:
+        """What is wrong with the model's file. A store that fails is no damage, and raises."""
         try:
             await asyncio.to_thread(self._store.read_model, info)
-        except (FormatError, OSError) as error:
+        except (FormatError, FileNotFoundError) as error:
             return str(error)
         return None
 

@@ -1,5 +1,6 @@
 """Glowplug in one process, with no Kafka."""
 
+import io
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -19,11 +20,12 @@ from glowplug.items import Item
 from glowplug.models.model import Model
 from glowplug.models.training import train
 from glowplug.ranking.shelf import Shelf
-from glowplug.ranking.similar import Metric, similar_items
+from glowplug.ranking.similar import Metric, SimilarQuery, similar_items
 from glowplug.reactions import FeedbackType, Scale
 from glowplug.rules import Rules
 from glowplug.state import UserState
 from glowplug.step import World, step
+from glowplug.store import write_durably
 
 FILE_VERSION = 1
 
@@ -100,7 +102,9 @@ class Recommender:
         self.apply(_checked(fields, Feedback))
 
     def similar(self, item_id: str | int, k: int = 10, metric: Metric = "cosine") -> SimilarItems:
-        return similar_items(self.world.shelf, str(item_id), k, metric)
+        """Raises KeyError for an item that is not in the catalogue."""
+        query = _checked({"k": k, "metric": metric}, SimilarQuery)
+        return similar_items(self.world.shelf, str(item_id), query.k, query.metric)
 
     def profile(self, user_id: str | int) -> Profile:
         profile: Profile = self.apply(Lookup(user_id=str(user_id), request_id="profile"))[-1]
@@ -130,12 +134,12 @@ class Recommender:
             items=list(shelf.items.values()),
             states={user_id: state.pack() for user_id, state in self._states.items()},
         )
-        partial = Path(f"{path}.partial")
-        with ZipFile(partial, "w") as file:
+        zipped = io.BytesIO()
+        with ZipFile(zipped, "w") as file:
             file.writestr("version", str(FILE_VERSION))
             file.writestr("model.npz", shelf.model.to_bytes())
             file.writestr("recommender.json", msgspec.json.encode(saved))
-        partial.replace(path)
+        write_durably(Path(path), zipped.getvalue())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.chaos import faults
-from tests.chaos.scenarios import under_faults, under_kills_of_up
+from tests.chaos.scenarios import under_faults, under_power_cuts
 
 parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
 parser.add_argument("--faults", type=int, default=200, help="at least this many in all")
@@ -33,7 +33,7 @@ chosen = [getattr(faults, name) for name in arguments.fault or ()]
 scenarios = {
     "broker": (0.92, partial(under_faults, faults=chosen or faults.ALL)),
     "cluster": (0.06, partial(under_faults, faults=chosen or faults.ON_A_CLUSTER, brokers=3)),
-    "up": (0.02, under_kills_of_up),
+    "up": (0.02, under_power_cuts),
 }
 if arguments.only:
     scenarios = {arguments.only: (1, scenarios[arguments.only][1])}

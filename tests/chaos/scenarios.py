@@ -17,6 +17,7 @@ from glowplug_cli.client.session import connect
 from glowplug_cli.local.broker import LocalBroker
 from glowplug_cli.local.ports import free_port, is_listening
 from glowplug_cli.terminal import progress_bars
+from tests.chaos import power
 from tests.chaos.audit import audit
 from tests.chaos.faults import Rig
 from tests.chaos.load import Ledger, Load
@@ -25,7 +26,11 @@ from tests.support.deployment import deployed, eventually
 from tests.support.tastes import taste_dataset
 
 _SETTINGS = {"partitions": 3, "session_timeout_seconds": 3, "retrain_seconds": 36_000}
-_EAGER_COMPACTION = {"segment.ms": "1000", "min.cleanable.dirty.ratio": "0.01"}
+_EAGER_COMPACTION = {
+    "segment.ms": "1000",
+    "min.cleanable.dirty.ratio": "0.01",
+    "min.compaction.lag.ms": "0",
+}
 
 
 @dataclass
@@ -58,7 +63,9 @@ def under_faults(folder, faults, count, *, brokers=1, events_per_second=1000, se
                 return Report(rig.injected, load.ledger, found)
 
 
-def under_kills_of_up(folder, count, *, events_per_second=1000, seed=0, tell=print):
+def under_power_cuts(folder, count, *, events_per_second=1000, seed=0, tell=print):
+    """Kills all of `glowplug up` at once, and takes from Kafka what it had not synced."""
+    rng, log_dir = random.Random(seed), folder / "kafka" / "data"
     port, kafka_port = free_port(run_of=4), free_port()
     url = f"http://127.0.0.1:{port}"
     command = [sys.executable, "-m", "glowplug_cli", "up", "--data-dir", folder]
@@ -76,13 +83,17 @@ def under_kills_of_up(folder, count, *, events_per_second=1000, seed=0, tell=pri
     try:
         with _warmed_up(settings, url, events_per_second, seed) as load:
             for injected in range(1, count + 1):
-                time.sleep(5)
+                time.sleep(2)
+                unsynced = power.unsynced_topics(settings)
+                sizes = power.segment_sizes(log_dir, unsynced)
+                time.sleep(3)
                 with load.expecting_death_of(url):
                     process.kill()
                     process.wait()
                     eventually(lambda: not any(map(is_listening, (port, port + 3, kafka_port))))
+                    power.cut_back(log_dir, unsynced, sizes, rng)
                     process = up()
-                tell(f"{injected:4} kill_up")
+                tell(f"{injected:4} cut_power")
         evaluator = SimpleNamespace(url=f"http://127.0.0.1:{port + 3}")
         return Report(count, load.ledger, audit(settings, evaluator, load.ledger))
     finally:

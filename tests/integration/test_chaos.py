@@ -1,7 +1,7 @@
 """A short, seeded run of the fault suite. `make chaos` is the long one."""
 
 from tests.chaos import faults
-from tests.chaos.scenarios import under_faults
+from tests.chaos.scenarios import under_faults, under_power_cuts
 
 
 def test_nothing_acknowledged_is_lost_or_applied_twice(tmp_path):
@@ -9,3 +9,9 @@ def test_nothing_acknowledged_is_lost_or_applied_twice(tmp_path):
     assert report.disagreements == []
     assert report.ledger.acknowledged.total() > 500
     assert 0 < report.ledger.fallbacks < report.ledger.requests
+
+
+def test_nothing_acknowledged_is_lost_in_a_power_cut(tmp_path):
+    report = under_power_cuts(tmp_path, 1, events_per_second=300)
+    assert report.disagreements == []
+    assert report.ledger.acknowledged.total() > 500

@@ -71,6 +71,15 @@ def test_live_ratings_are_on_the_imported_scale(fresh):
     assert "scale 1:5" in fresh.http.post("/v1/feedback", json=rating).text
 
 
+def test_a_guessed_scale_never_replaces_the_deployments(fresh, tmp_path):
+    (tmp_path / "flags.csv").write_text("user,item,rating\nuser-0,b,1\nuser-1,b,0\n")
+    for command in (["import"], ["import", "--dry-run"], ["replay"]):
+        refused = fresh.run(*command, tmp_path / "flags.csv", succeeds=False)
+        assert "line 3: the rating '0' is outside this deployment's scale, 1:5" in refused
+    (tmp_path / "ones.csv").write_text("user,item,rating\nuser-0,b,1\n")
+    assert "on the scale 1:5" in fresh.run("import", tmp_path / "ones.csv", "--dry-run")
+
+
 def test_importing_again_changes_nothing(fresh, files):
     before = outcome_count(fresh)
     fresh.run("import", *files)
@@ -109,6 +118,25 @@ def test_erasure_clears_the_state_the_archive_the_evaluator_and_later_models(fre
     change(fresh, Retrain())
     assert user_id not in pl.read_parquet(Path(fresh.settings.store, "archive"))["user_id"]
     assert read_registry(fresh.settings, fresh.topics).models[-1].users == 29
+
+
+def test_a_store_that_cannot_be_listed_publishes_nothing_and_erases_once_it_is_back(fresh):
+    archive, aside = Path(fresh.settings.store, "archive"), Path(fresh.settings.store, "aside")
+    user_id = new_user()
+    fresh.feedback(user_id, "b")
+    change(fresh, Retrain())
+    before = read_registry(fresh.settings, fresh.topics)
+    archive.rename(aside)
+    archive.symlink_to(archive)  # A loop fails for root too.
+    assert "cannot list archive" in fresh.run("retrain", "--force", succeeds=False)
+    fresh.http.delete(f"/v1/users/{user_id}")
+    eventually(
+        lambda: "cannot update the archive" in fresh.services["model-refresh"].log_path.read_text()
+    )
+    assert read_registry(fresh.settings, fresh.topics) == before
+    archive.unlink()
+    aside.rename(archive)
+    eventually(lambda: user_id not in Archive(Store(fresh.settings.store)).facts()["user_id"])
 
 
 def test_importing_again_does_not_bring_an_erased_user_back(fresh, files):
@@ -151,3 +179,14 @@ def test_a_schedule_retrains_on_new_facts_without_a_restart_of_the_worker(fresh)
     fresh.feedback(new_user(), "b")
     eventually(lambda: served_version(fresh) > before)
     assert fresh.services["bandit-worker"].pid == worker_pid
+
+
+def test_live_ratings_settle_the_scale_of_a_deployment_with_no_import(kafka, tmp_path):
+    services = ["request", "bandit-worker", "model-refresh"]
+    with deployed(tmp_path, patient_settings(kafka), services=services) as deployment:
+        deployment.feedback("ada", "a", "rating", value=4)
+        eventually(lambda: read_registry(deployment.settings, deployment.topics).scale)
+        (tmp_path / "flags.csv").write_text("user,item,rating\nbo,b,1\ncy,b,0\n")
+        deployment.run("import", tmp_path / "flags.csv")
+        deployment.feedback("ada", "b", "rating", value=1)
+        assert deployment.profile("ada")["facts"][0]["reward"] == 0.2

@@ -178,6 +178,14 @@ def test_similar_items_share_a_genre(recommender, metric):
     assert "soul-2" not in similar
 
 
+@pytest.mark.parametrize(
+    "bad", [{"k": 0}, {"k": -1}, {"k": 10**12}, {"k": 1.5}, {"metric": "cosin"}]
+)
+def test_similar_refuses_what_the_api_refuses(recommender, bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        recommender.similar("soul-2", **bad)
+
+
 def test_a_new_item_is_served_at_once_from_its_content(recommender):
     new = [Item(item_id=f"{genre}-new", categories=(genre,)) for genre in ("jazz", "punk")]
     recommender.put_items(new)

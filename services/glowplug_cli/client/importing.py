@@ -10,16 +10,32 @@ from rich.progress import Progress
 from glowplug import wire
 from glowplug.data.dataset import Dataset
 from glowplug.data.table import note
-from glowplug.errors import FormatError
+from glowplug.errors import FormatError, GlowplugError
 from glowplug.imports import import_events
 from glowplug.items import Item, ItemDetails
+from glowplug.reactions import Scale
+from glowplug.settings import Settings
 from glowplug.streaming.catalogue import read_item
-from glowplug.streaming.control import Retrain
+from glowplug.streaming.control import Retrain, read_registry
 from glowplug.streaming.log_reading import read_all
+from glowplug.streaming.topics import open_topics
 from glowplug_cli.client.session import Session
 
 _details = attrgetter(*ItemDetails.__struct_fields__)
 _NO_DETAILS = _details(ItemDetails())
+
+
+def deployed_scale(settings: Settings, *, required: bool = True) -> Scale | None:
+    """The scale that live ratings are on, once a setting, an import or a rating has settled it."""
+    if "scale" in settings.model_fields_set:
+        return settings.rating_scale
+    try:
+        return read_registry(settings, open_topics(settings)).scale
+    except GlowplugError:
+        if required:
+            raise
+        note("no deployment answered, so the ratings are not checked against its scale")
+        return None
 
 
 def import_dataset(

@@ -32,6 +32,9 @@ _SINGLE_NODE: Mapping[str, object] = {
     "transaction.state.log.num.partitions": 1,
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
+    # With no second copy, a write must be on disk before it is acknowledged.
+    "log.flush.interval.messages": 1,
+    "log.flush.scheduler.interval.ms": 1000,  # For the topics that are exempt from that.
     # Groups form at once, and their offsets are committed without waiting for a batch to fill.
     "group.initial.rebalance.delay.ms": 0,
     "group.coordinator.append.linger.ms": 0,

@@ -1,6 +1,7 @@
 """Turns a table into checked feedback and the scale of its ratings."""
 
 import re
+from collections.abc import Callable
 from typing import get_args
 
 import polars as pl
@@ -25,8 +26,10 @@ _LARGEST_LIKELY_RATING = 100
 _NEVER_A_RATING = re.compile(r"(id|count|plays|quantity|position|rank|price)$")
 
 
-def read_feedback(table: Table, scale: Scale | None) -> tuple[pl.DataFrame, Scale]:
-    """Rows of `FEEDBACK_SCHEMA`. Without a scale, the ratings must plainly fit a common one."""
+def read_feedback(
+    table: Table, scale: Scale | None, deployed_scale: Callable[[], Scale | None]
+) -> tuple[pl.DataFrame, Scale]:
+    """Rows of `FEEDBACK_SCHEMA`, on `scale`, or else the deployment's, or else a common one."""
     if table.cells.is_empty():
         raise GlowplugError(f"{table.name} has no rows")
     users, items = read_ids(table, "user"), read_ids(table, "item")
@@ -37,6 +40,14 @@ def read_feedback(table: Table, scale: Scale | None) -> tuple[pl.DataFrame, Scal
     table.refuse("rating", rated & values.is_null(), "the rating {} is not a number")
     times = read_times(table)
 
+    if scale is None and rated.any() and (scale := deployed_scale()):
+        table.refuse(
+            "rating",
+            ~values.is_between(scale.low, scale.high),
+            f"the rating {{}} is outside this deployment's scale, {scale}; "
+            "--scale LOW:HIGH would change that, for live ratings too",
+        )
+        note(f"{table.name}: reading the ratings on this deployment's scale, {scale}")
     scale = scale or _plain_scale(table.name, values.drop_nulls().unique().to_list())
     table.refuse(
         "rating",

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -28,17 +28,19 @@ def load(
     scale: Scale | None = None,
     like_at: float | None = None,
     columns: Mapping[str, str] | None = None,
+    deployed_scale: Callable[[], Scale | None] = lambda: None,
 ) -> Dataset:
     """Reads and checks all of the input, or raises a `GlowplugError` that names the cause.
 
     `columns` maps user, item, rating, time, type, or the items file's id, title, categories or
     year, to a header, to a position from 1 in a file with no header, or to "" to leave it out.
+    `deployed_scale` is asked before any scale is guessed.
     """
     mapping = columns or {}
     with _naming_faults(ratings), _opened(ratings) as ratings_file:
         table = _feedback_table(ratings_file, mapping)
         items_beside, known_scale = movielens.companions(ratings_file, table)
-        feedback, scale = read_feedback(table, scale or known_scale)
+        feedback, scale = read_feedback(table, scale or known_scale, deployed_scale)
         item_columns = replace(ITEM_COLUMNS, likeliest={"id": table.header("item")})
         items_file = Path(items).expanduser() if items else items_beside
         catalogue = _catalogue(items_file, item_columns.mapped(mapping), feedback)

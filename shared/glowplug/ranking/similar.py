@@ -1,13 +1,21 @@
 """The items nearest to an item."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+import msgspec
+
+from glowplug import limits
 from glowplug.answers import Similar, SimilarItems
 from glowplug.models.similarity import nearest
 from glowplug.ranking.shelf import Shelf
 from glowplug.ranking.top import top
 
 Metric = Literal["cosine", "dot", "euclidean"]
+
+
+class SimilarQuery(msgspec.Struct):
+    k: Annotated[int, msgspec.Meta(ge=1, le=limits.SLATE_SIZE)]
+    metric: Metric
 
 
 def similar_items(shelf: Shelf, item_id: str, k: int, metric: Metric) -> SimilarItems:

@@ -64,6 +64,22 @@ async def reading(
         yield Reader(consumer, sources)
 
 
+async def first_after(
+    settings: Settings, topic: str, partition: int, timestamp: int, below: int
+) -> int:
+    """Where a reader that stopped before `below`, having seen `timestamp`, must go on.
+
+    That is `below`, unless Kafka has lost the log's end and given its offsets to newer records.
+    """
+    async with reading(settings, topic, [partition], fetch_max_wait_ms=50) as reader:
+        return await reader.first_after(timestamp, below)
+
+
+async def last_record(settings: Settings, topic: str, partition: int) -> Record | None:
+    async with reading(settings, topic, [partition], fetch_max_wait_ms=50) as reader:
+        return await reader.last()
+
+
 class Reader:
     def __init__(self, consumer: aiokafka.AIOKafkaConsumer, sources: list[Any]) -> None:
         self._consumer = consumer
@@ -92,6 +108,13 @@ class Reader:
                     if record.offset >= below or record.timestamp > timestamp:
                         return min(record.offset, below)
         return int(min(below, end))
+
+    async def last(self) -> Record | None:
+        (source,) = self._sources
+        end = (await _patiently(self._consumer.end_offsets, self._sources))[source]
+        self._consumer.seek(source, max(end - 1, await self.first_offset(source.partition)))
+        records = [record async for batch in self.to_end() for record in batch]
+        return records[-1] if records else None
 
     async def skip_to_end(self) -> None:
         await self._consumer.seek_to_end(*self._sources)

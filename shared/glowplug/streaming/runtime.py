@@ -18,7 +18,8 @@ from glowplug.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.faust_app import Assignment, BatchApp, Fetched
 from glowplug.streaming.lease import Lease, lease_producer
-from glowplug.streaming.log_reading import Record, reading
+from glowplug.streaming.log_reading import Record, first_after
+from glowplug.streaming.log_repair import MissingTail
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.progress import LOST, report_gap
 from glowplug.streaming.sending import send_all
@@ -48,8 +49,11 @@ class Runtime:
         source: str,
         changelog: str,
         new_processor: Callable[[Table], Processor],
+        output_log: str | None = None,
         **consumer_options: Any,
     ) -> None:
+        """`output_log` is a topic of records with a `seq`, whose end is restored if it is lost."""
+        self._output_log = output_log
         self._settings = settings
         self._topics = topics
         self._source = source
@@ -175,7 +179,12 @@ class Runtime:
         started = time.monotonic()
         lease = Lease(self._settings, self._lease_producer, self._changelog, partition)
         source_id = self._topics.layout.shapes[self._source].topic_id
-        table = await Table.recover(self._settings, lease, source_id)
+        if self._output_log and partition < self._topics.layout.homes:
+            tail = await MissingTail.of(self._settings, self._output_log, partition)
+            table = await Table.recover(self._settings, lease, source_id, tail.take_from)
+            await send_all(self._producer, tail.records)
+        else:
+            table = await Table.recover(self._settings, lease, source_id)
         await self._find_place(table)
         # It reads every row, and the loop must go on with heartbeats and the other partitions.
         processor = await asyncio.to_thread(self._new_processor, table)
@@ -197,10 +206,13 @@ class Runtime:
                 checkpoint.newest_timestamp = time.time_ns() // 10**6
                 log.error("the changelog is lost, so rows start afresh", extra={"at": str(source)})
             return
-        async with reading(
-            self._settings, self._source, [partition], fetch_max_wait_ms=50
-        ) as reader:
-            place = await reader.first_after(checkpoint.newest_timestamp, checkpoint.next_offset)
+        place = await first_after(
+            self._settings,
+            self._source,
+            partition,
+            checkpoint.newest_timestamp,
+            checkpoint.next_offset,
+        )
         if place < checkpoint.next_offset:
             details = {"partition": partition, "records": checkpoint.next_offset - place}
             log.error("Kafka has lost records that were already applied", extra=details)

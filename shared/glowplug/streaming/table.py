@@ -1,5 +1,6 @@
 """One partition of a changelogged table, with the commit that makes a batch take effect."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import msgspec
@@ -56,20 +57,31 @@ class Table:
         self._sealed = (checkpoint.next_offset, False)
 
     @classmethod
-    async def recover(cls, settings: Settings, lease: Lease, input_topic_id: str) -> Self:
-        """Claims the partition first, so that nothing can be written behind the part it reads."""
+    async def recover(
+        cls,
+        settings: Settings,
+        lease: Lease,
+        input_topic_id: str,
+        on_checkpoint: Callable[[Checkpoint], None] = lambda _: None,
+    ) -> Self:
+        """Claims the partition first, so that nothing can be written behind the part it reads.
+
+        `on_checkpoint` is shown each commit that has not been compacted away, oldest first.
+        """
         await lease.claim()
         rows: dict[bytes, bytes] = {}
+        checkpoint = Checkpoint(input_topic_id, 0, 0, 0, [])
         quickly = {"max_partition_fetch_bytes": 2**22, "fetch_max_wait_ms": 50}
         async with reading(settings, lease.topic, [lease.partition], **quickly) as reader:
             async for records in reader.to_end():
                 for record in records:
-                    if record.key and record.value:
+                    if record.key == _CHECKPOINT_KEY and record.value:
+                        checkpoint = Checkpoint.unpack(record.value)
+                        on_checkpoint(checkpoint)
+                    elif record.key and record.value:
                         rows[record.key] = record.value
                     elif record.key:
                         rows.pop(record.key, None)
-        saved = rows.pop(_CHECKPOINT_KEY, None)
-        checkpoint = Checkpoint.unpack(saved) if saved else Checkpoint(input_topic_id, 0, 0, 0, [])
         if checkpoint.input_topic_id != input_topic_id:  # Recreated, and accepted as such.
             checkpoint.input_topic_id, checkpoint.next_offset = input_topic_id, 0
         return cls(lease.partition, lease, rows, checkpoint)

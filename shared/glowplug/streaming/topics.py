@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import sleep
 from typing import Any, Literal
 
@@ -25,6 +25,12 @@ _LAYOUT_KEY = b"layout"
 _CHECK_SECONDS = 30
 _CREATION_MS = 60_000
 _HOUR_MS = 3_600_000
+
+# A lone broker has no second copy, so `glowplug up` and Compose have it sync every write. Answers
+# are exempt, as nobody waits for one after a power cut. So are outcomes: the changelog keeps them
+# for longer than they take to reach the disk.
+_UNSYNCED: dict[str, object] = {"flush.messages": 2**63 - 1}
+_SYNCED_WITHIN_MS, _REPAIRABLE_MS = 1_000, 10_000
 
 
 class TopicsChangedError(GlowplugError):
@@ -80,6 +86,7 @@ class Topics(Names):
 class _Plan:
     partitions: int
     config: dict[str, object]
+    on_one_broker: dict[str, object] = field(default_factory=dict)
 
 
 def create_topics(settings: Settings) -> Topics:
@@ -144,14 +151,14 @@ def _plans(settings: Settings, homes: int) -> dict[str, _Plan]:
     names = Names(settings.topic_prefix)
     return {
         names.events: _Plan(homes, history),
-        names.outcomes: _Plan(homes, history),
+        names.outcomes: _Plan(homes, history, _UNSYNCED | {"flush.ms": _SYNCED_WITHIN_MS}),
         names.dead_letters: _Plan(1, history),
-        names.recommendations: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS)),
-        names.profiles: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS)),
+        names.recommendations: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS), _UNSYNCED),
+        names.profiles: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS), _UNSYNCED),
         names.items: _Plan(1, compacted),
         names.models: _Plan(1, compacted),
         names.control: _Plan(1, compacted),
-        names.user_state: _Plan(homes, compacted),
+        names.user_state: _Plan(homes, compacted, {"min.compaction.lag.ms": _REPAIRABLE_MS}),
         names.user_scores: _Plan(homes, compacted),
     }
 
@@ -181,7 +188,12 @@ def _create_missing(settings: Settings, admin: KafkaAdminClient, homes: int) -> 
         name: {
             "num_partitions": plan.partitions,
             "replication_factor": replicas,
-            "configs": {key: str(value) for key, value in (common | plan.config).items()},
+            "configs": {
+                key: str(value)
+                for key, value in (
+                    common | plan.config | (plan.on_one_broker if replicas == 1 else {})
+                ).items()
+            },
         }
         for name, plan in plans.items()
         if name not in existing
