@@ -17,11 +17,11 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 from vowpalwabbit import Workspace
 
-from glowplug.arrays import Floats, Ints
-from glowplug.data.dataset import Dataset
+from glowplug.contracts.arrays import Floats, Ints
+from glowplug.contracts.reactions import NEGATIVE, POSITIVE
+from glowplug.datasets.dataset import Dataset
+from glowplug.datasets.facts import imported_facts
 from glowplug.evaluation.simulated import Response
-from glowplug.facts import imported_facts
-from glowplug.reactions import NEGATIVE, POSITIVE
 
 threadpool_limits(1)
 

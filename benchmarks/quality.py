@@ -18,15 +18,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from glowplug import Recommender, load
-from glowplug.data.dataset import Dataset
+from glowplug.config.rules import Rules
+from glowplug.datasets.dataset import Dataset
 from glowplug.evaluation.chart import learning_curves
-from glowplug.evaluation.offline import evaluate, rating_errors, trained_world
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.results import Results, score
 from glowplug.evaluation.simulated import Response
 from glowplug.evaluation.split import Split, split
 from glowplug.evaluation.tables import TextTable, rmse_table, spell_interval
-from glowplug.rules import Rules
+from glowplug.training.offline import evaluate, rating_errors, trained_world
 
 DATA_SETS = {"ml-100k": 100, "ml-1m": 40, "ml-latest-small": 40}  # With the turns to play.
 UNSEEDED = ("popular", "most-liked", "mean")

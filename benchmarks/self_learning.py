@@ -13,16 +13,16 @@ from statistics import fmean
 
 import polars as pl
 
-from glowplug.data.dataset import Dataset
-from glowplug.data.loading import load
+from glowplug.config.rules import Rules
+from glowplug.datasets.dataset import Dataset
+from glowplug.datasets.facts import FACT_SCHEMA, imported_facts
+from glowplug.datasets.loading import load
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.simulated import SimulatedUser
 from glowplug.evaluation.split import simulated_users, split
-from glowplug.facts import FACT_SCHEMA, imported_facts
-from glowplug.models.training import train
 from glowplug.ranking.shelf import Shelf
-from glowplug.rules import Rules
 from glowplug.step import World
+from glowplug.training.fitting import train
 
 PLAN = Plan(turns=20)
 FIRST_BATCH, LARGEST_BATCH = 100, 400

@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 import psutil
 
-from glowplug.data.dataset import Dataset
-from glowplug.data.loading import load
+from glowplug.config.settings import Settings
+from glowplug.contracts.items import Item
+from glowplug.contracts.reactions import Scale
+from glowplug.datasets.dataset import Dataset
+from glowplug.datasets.loading import load
 from glowplug.evaluation.split import Split, split
-from glowplug.items import Item
-from glowplug.reactions import Scale
-from glowplug.settings import Settings
 from glowplug_cli.client.importing import import_dataset
 from glowplug_cli.client.session import connect
 from glowplug_cli.local.broker import LocalBroker

@@ -10,12 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import PEERS, Implicit
 from benchmarks.speed.bench import Bench, Row, generated, seconds
-from glowplug.evaluation.offline import replay_all, trained_world
 from glowplug.evaluation.replay import Plan, StepVisit, Visit, play
 from glowplug.evaluation.simulated import Response, SimulatedUser
 from glowplug.evaluation.split import Split, split
 from glowplug.policies import POLICIES
 from glowplug.recommender import Recommender
+from glowplug.training.offline import replay_all, trained_world
 
 _HISTORY, _ROUNDS, _USERS = 20, 5, 100
 

@@ -13,13 +13,13 @@ import psutil
 
 from benchmarks.speed.bench import Bench, Row, cpu_seconds, generated, mebibytes, seconds, wait_for
 from glowplug import Recommender
-from glowplug.events import Import, ImportRow
-from glowplug.facts import imported_facts
-from glowplug.reactions import Scale
-from glowplug.settings import Settings
-from glowplug.state import UserState
+from glowplug.config.settings import Settings
+from glowplug.contracts.events import Import, ImportRow
+from glowplug.contracts.reactions import Scale
+from glowplug.datasets.facts import imported_facts
 from glowplug.step import step
-from glowplug.store import Store
+from glowplug.storage.store import Store
+from glowplug.users.state import UserState
 from glowplug_cli.client.session import connect
 from glowplug_cli.local.stack import Stack
 from glowplug_cli.terminal import progress_bars

@@ -19,7 +19,7 @@ table = app.Table("users", default=dict if ratings else int)
 
 if ratings:
     from benchmarks.peers import LIKED, SKIPPED, MabWiser
-    from glowplug.data.loading import load
+    from glowplug.datasets.loading import load
     from glowplug.evaluation.split import split
 
     peer = MabWiser(split(load(ratings)).training)

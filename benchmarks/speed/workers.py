@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from kafka import KafkaProducer
 
 from benchmarks.speed.bench import Bench, Row, cpu_seconds, seconds, wait_for
-from glowplug.data.loading import load
-from glowplug.events import Event, Feedback, Request
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.events import Event, Feedback, Request
+from glowplug.datasets.loading import load
 from glowplug.streaming import clients, progress
 from glowplug.streaming.topics import open_topics
 from glowplug_cli.client.importing import send_dataset

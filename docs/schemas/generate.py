@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from glowplug.answers import Recommendation
-from glowplug.events import Event
-from glowplug.items import Item
-from glowplug.outcomes import Outcome
-from glowplug.registry import Registry
+from glowplug.contracts.answers import Recommendation
+from glowplug.contracts.events import Event
+from glowplug.contracts.items import Item
+from glowplug.contracts.outcomes import Outcome
+from glowplug.contracts.registry import Registry
+from glowplug.contracts.wire import RECORD_VERSION
 from glowplug.streaming.dead_letters import DeadLetter
-from glowplug.wire import RECORD_VERSION
 
 FOLDER = Path(__file__).parent / f"v{RECORD_VERSION}"
 RECORD_TYPES: dict[str, Any] = {

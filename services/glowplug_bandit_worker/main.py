@@ -1,8 +1,8 @@
 """Wires the bandit worker together."""
 
-from glowplug.logs import log_as_json
-from glowplug.service import listen, run_jobs, serve_health, stop_signal
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.ops.logs import log_as_json
+from glowplug.ops.service import listen, run_jobs, serve_health, stop_signal
 from glowplug.streaming.live_shelf import LiveShelf
 from glowplug.streaming.runtime import Runtime
 from glowplug.streaming.topics import create_topics

@@ -7,17 +7,17 @@ from hashlib import sha256
 
 from prometheus_client import Counter
 
-from glowplug import limits, wire
-from glowplug.answers import Profile, Recommendation
-from glowplug.errors import FormatError
-from glowplug.events import Erasure, Event, Feedback, Import, Request, Tick
-from glowplug.state import UserState, last_served
+from glowplug.contracts import limits, wire
+from glowplug.contracts.answers import Profile, Recommendation
+from glowplug.contracts.errors import FormatError
+from glowplug.contracts.events import Erasure, Event, Feedback, Import, Request, Tick
 from glowplug.step import World, step
 from glowplug.streaming.live_shelf import LiveShelf
 from glowplug.streaming.log_reading import Record
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.table import Table
 from glowplug.streaming.topics import Topics
+from glowplug.users.state import UserState, last_served
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 
 if TYPE_CHECKING:
-    from glowplug.data.dataset import Dataset
-    from glowplug.reactions import Scale
+    from glowplug.contracts.reactions import Scale
+    from glowplug.datasets.dataset import Dataset
 
 _PANEL = "Data"
 
@@ -65,8 +65,8 @@ def load_dataset(
     columns: list[str] | None = None,
     deployed_scale: Callable[[], Scale | None] = lambda: None,
 ) -> Dataset:
-    from glowplug.data.loading import load, load_catalogue
-    from glowplug.reactions import Scale
+    from glowplug.contracts.reactions import Scale
+    from glowplug.datasets.loading import load, load_catalogue
 
     mapping = {}
     for column in columns or []:

@@ -22,11 +22,11 @@ def demo(
     ] = False,
 ) -> None:
     """Start Kafka and the services, import MovieLens 100K, and stream new users through them."""
-    from glowplug.data.loading import load
+    from glowplug.config.settings import Settings
+    from glowplug.datasets.loading import load
     from glowplug.evaluation.replay import Plan
     from glowplug.evaluation.split import split
     from glowplug.evaluation.tables import print_tables, result_tables
-    from glowplug.settings import Settings
     from glowplug_cli.client import importing, replaying
     from glowplug_cli.client.session import connect
     from glowplug_cli.local.stack import Stack

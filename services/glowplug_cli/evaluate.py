@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 from glowplug_cli import data_options as data
 from glowplug_cli import replay_options as options
 
@@ -40,11 +40,12 @@ def evaluate(
     ] = None,
 ) -> None:
     """Replay the newest fifth of a data set's users as newcomers, and compare policies."""
-    from glowplug.evaluation import offline, tables
+    from glowplug.config.settings import Settings
+    from glowplug.evaluation import tables
     from glowplug.evaluation.replay import Plan
     from glowplug.evaluation.report import html_report
     from glowplug.evaluation.split import split
-    from glowplug.settings import Settings
+    from glowplug.training import offline
     from glowplug_cli.terminal import progress_bars
 
     policies = options.policies_named(policy)
@@ -87,7 +88,7 @@ def evaluate(
 
 
 def _note_little_data(users: int, items: int, turns: int) -> None:
-    from glowplug.data.table import note
+    from glowplug.datasets.table import note
 
     if users < _FEW_USERS:
         note(f"with fewer than {_FEW_USERS} test users, the results are mostly chance")

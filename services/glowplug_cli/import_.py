@@ -24,7 +24,7 @@ def import_(
     ] = False,
 ) -> None:
     """Import feedback and items, and return once a model of them is served. Safe to run twice."""
-    from glowplug.settings import Settings
+    from glowplug.config.settings import Settings
     from glowplug_cli.client.importing import deployed_scale, import_dataset
     from glowplug_cli.client.session import connect
     from glowplug_cli.terminal import progress_bars

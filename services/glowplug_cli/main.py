@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 from glowplug_cli.demo import demo
 from glowplug_cli.evaluate import evaluate
 from glowplug_cli.import_ import import_

@@ -27,7 +27,7 @@ def list_models(context: typer.Context) -> None:
     """List the model versions, or roll back to one."""
     if context.invoked_subcommand:
         return
-    from glowplug.settings import Settings
+    from glowplug.config.settings import Settings
     from glowplug.streaming.control import read_registry
     from glowplug.streaming.topics import open_topics
     from glowplug_cli.terminal import print_table
@@ -71,7 +71,7 @@ def lift() -> None:
 
 
 def _change(command: Command, activity: str) -> None:
-    from glowplug.settings import Settings
+    from glowplug.config.settings import Settings
     from glowplug.streaming.control import Retrain
     from glowplug_cli.client.session import connect
     from glowplug_cli.terminal import progress_bars

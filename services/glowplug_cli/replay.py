@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 from glowplug_cli import data_options as data
 from glowplug_cli import replay_options as options
 
@@ -35,11 +35,11 @@ def replay(
     ] = False,
 ) -> None:
     """Stream the newest fifth of a data set's users through Kafka, reacting to what they see."""
-    from glowplug.data.table import note
+    from glowplug.config.settings import Settings
+    from glowplug.datasets.table import note
     from glowplug.evaluation.replay import Plan
     from glowplug.evaluation.split import split
     from glowplug.evaluation.tables import print_results
-    from glowplug.settings import Settings
     from glowplug_cli.client import importing, replaying
     from glowplug_cli.client.session import connect
     from glowplug_cli.terminal import progress_bars

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from glowplug import limits
-from glowplug.errors import GlowplugError
+from glowplug.contracts import limits
+from glowplug.contracts.errors import GlowplugError
 
 
 class Protocol(StrEnum):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from glowplug.threads import blas_environment
+from glowplug.ops.threads import blas_environment
 
 _BACKGROUND_NICENESS = 10  # Serving comes first, but a busy machine must still get a model.
 
@@ -29,7 +29,7 @@ def run(service: Annotated[ServiceName, typer.Argument(help="The service to run.
         # Serving multiplies small matrices, where threads cost more than they save.
         os.environ.update(blas_environment(1))
 
-    from glowplug.settings import Settings
+    from glowplug.config.settings import Settings
 
     settings = Settings()
     importlib.import_module(f"glowplug_{service.name.lower()}.main").run(settings)

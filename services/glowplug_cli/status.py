@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 from glowplug_cli.run import ServiceName
 
 if TYPE_CHECKING:
-    from glowplug.settings import Settings
+    from glowplug.config.settings import Settings
     from glowplug_cli.client.scraping import Metrics
 
 
@@ -28,7 +28,7 @@ def status(
     ] = None,
 ) -> None:
     """Show health, lag, the model and quality per policy. Fails if anything is down."""
-    from glowplug.settings import Settings
+    from glowplug.config.settings import Settings
     from glowplug_cli.client.scraping import Metrics, scrape
     from glowplug_cli.client.standings import print_experiment, print_quality
     from glowplug_cli.terminal import console, print_table
@@ -52,7 +52,7 @@ def status(
 
 
 def _addresses(settings: Settings, port: int | None, given: list[str]) -> list[tuple[str, str]]:
-    from glowplug.settings import DEFAULT_PORTS
+    from glowplug.config.settings import DEFAULT_PORTS
     from glowplug_cli.local.service import LocalService
 
     urls: dict[str, list[str]] = {name.value: [] for name in ServiceName}

@@ -16,8 +16,8 @@ def dead_letters(
     ] = False,
 ) -> None:
     """Show the records that were refused, and why."""
-    from glowplug import wire
-    from glowplug.settings import Settings
+    from glowplug.config.settings import Settings
+    from glowplug.contracts import wire
     from glowplug.streaming.dead_letters import DeadLetter
     from glowplug.streaming.log_reading import read_all
     from glowplug.streaming.topics import open_topics
@@ -48,7 +48,7 @@ def dead_letters(
 
 def accept_topics() -> None:
     """Go on with the topics as they now are, after one was deleted, recreated or enlarged."""
-    from glowplug.settings import Settings
+    from glowplug.config.settings import Settings
     from glowplug.streaming import topics
 
     topics.accept_topics(Settings())

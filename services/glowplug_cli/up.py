@@ -27,7 +27,7 @@ def up(
     """Run the four services until Ctrl-C, on a local Kafka unless GLOWPLUG_KAFKA names one."""
     from rich.console import Console
 
-    from glowplug.settings import DEFAULT_PORTS, Settings
+    from glowplug.config.settings import DEFAULT_PORTS, Settings
     from glowplug_cli.local.stack import Stack
 
     settings = Settings()

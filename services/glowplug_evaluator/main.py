@@ -2,9 +2,9 @@
 
 from prometheus_client import REGISTRY
 
-from glowplug.logs import log_as_json
-from glowplug.service import listen, run_jobs, serve_health, stop_signal
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.ops.logs import log_as_json
+from glowplug.ops.service import listen, run_jobs, serve_health, stop_signal
 from glowplug.streaming.runtime import Runtime
 from glowplug.streaming.topics import create_topics
 from glowplug_evaluator.board import Board

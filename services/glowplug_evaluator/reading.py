@@ -2,9 +2,9 @@
 
 import msgspec
 
-from glowplug import limits, wire
-from glowplug.errors import FormatError, require_version
-from glowplug.outcomes import Outcome, Reacted, ReplayStarted, Shown
+from glowplug.contracts import limits, wire
+from glowplug.contracts.errors import FormatError, require_version
+from glowplug.contracts.outcomes import Outcome, Reacted, ReplayStarted, Shown
 
 _LARGEST_INTEGER = 2**62
 

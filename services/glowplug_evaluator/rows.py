@@ -2,7 +2,7 @@
 
 import msgspec
 
-from glowplug.errors import FormatError, require_version
+from glowplug.contracts.errors import FormatError, require_version
 
 ROW_VERSION = 1
 

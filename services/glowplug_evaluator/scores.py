@@ -2,8 +2,8 @@
 
 import time
 
-from glowplug import wire
-from glowplug.outcomes import Erased, Outcome, Reacted, ReplayStarted, Retracted, Shown
+from glowplug.contracts import wire
+from glowplug.contracts.outcomes import Erased, Outcome, Reacted, ReplayStarted, Retracted, Shown
 from glowplug.streaming.log_reading import Record
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.table import Table

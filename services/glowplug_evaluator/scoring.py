@@ -3,9 +3,9 @@
 import math
 from zlib import crc32
 
-from glowplug import wire
-from glowplug.outcomes import Reacted, ReplayStarted, Retracted, Shown
-from glowplug.rules import Rules
+from glowplug.config.rules import Rules
+from glowplug.contracts import wire
+from glowplug.contracts.outcomes import Reacted, ReplayStarted, Retracted, Shown
 from glowplug_evaluator.opening import LENGTH, Opening, Stretch, ideals
 from glowplug_evaluator.scorecard import UNMATCHED, Activity, Scorecard, Trial
 from glowplug_evaluator.totals import FOR_GOOD, Totals, Window

@@ -11,11 +11,11 @@ from uuid import uuid4
 
 import polars as pl
 
-from glowplug.errors import FormatError, require_version
-from glowplug.facts import FACT_SCHEMA, standing
-from glowplug.outcomes import Erased, Ignored, Imported, Outcome, Reacted, Retracted
-from glowplug.reactions import Reaction
-from glowplug.store import Store
+from glowplug.contracts.errors import FormatError, require_version
+from glowplug.contracts.outcomes import Erased, Ignored, Imported, Outcome, Reacted, Retracted
+from glowplug.contracts.reactions import Reaction
+from glowplug.datasets.facts import FACT_SCHEMA, standing
+from glowplug.storage.store import Store
 
 ARCHIVE_VERSION = 1
 

@@ -9,12 +9,12 @@ from hashlib import sha256
 
 import msgspec
 
-from glowplug.errors import FormatError, GlowplugError
-from glowplug.logs import log_as_json
-from glowplug.models.model import Model
-from glowplug.registry import MODELS_FOLDER, ModelInfo
-from glowplug.store import Store
-from glowplug_model_refresh import gate
+from glowplug.contracts.errors import FormatError, GlowplugError
+from glowplug.contracts.registry import MODELS_FOLDER, ModelInfo
+from glowplug.ops.logs import log_as_json
+from glowplug.policies.model import Model
+from glowplug.storage.store import Store
+from glowplug.training import gate
 from glowplug_model_refresh.archive import Archive
 from glowplug_model_refresh.jobs import Done, Merge, Train
 
@@ -30,7 +30,7 @@ def run(job: Merge | Train) -> Done:
 
 
 def _train(store: Store, job: Train) -> Done:
-    from glowplug.models.training import train  # Slow to import, and a merge can do without.
+    from glowplug.training.fitting import train  # Slow to import, and a merge can do without.
 
     started = time.time()
     facts = Archive(store).facts()

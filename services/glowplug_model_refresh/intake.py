@@ -8,12 +8,12 @@ from typing import Literal
 import msgspec
 from aiokafka import AIOKafkaProducer
 
-from glowplug import wire
-from glowplug.errors import FormatError, NewerVersionError
-from glowplug.items import Item
-from glowplug.outcomes import Outcome, Reacted
-from glowplug.settings import Settings
-from glowplug.store import Store
+from glowplug.config.settings import Settings
+from glowplug.contracts import wire
+from glowplug.contracts.errors import FormatError, NewerVersionError
+from glowplug.contracts.items import Item
+from glowplug.contracts.outcomes import Outcome, Reacted
+from glowplug.storage.store import Store
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
 from glowplug.streaming.log_reading import Reader, Record, first_after

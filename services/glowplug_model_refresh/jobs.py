@@ -9,10 +9,10 @@ import sys
 
 import msgspec
 
-from glowplug.errors import GlowplugError
-from glowplug.items import Item
-from glowplug.registry import ModelInfo
-from glowplug.threads import blas_environment
+from glowplug.contracts.errors import GlowplugError
+from glowplug.contracts.items import Item
+from glowplug.contracts.registry import ModelInfo
+from glowplug.ops.threads import blas_environment
 
 
 class Merge(msgspec.Struct, tag=True):

@@ -8,13 +8,13 @@ from functools import partial
 from aiokafka import AIOKafkaProducer
 from prometheus_client import Gauge
 
-from glowplug import wire
-from glowplug.errors import FormatError
-from glowplug.logs import log_as_json
-from glowplug.registry import REGISTRY_KEY, Registry
-from glowplug.service import listen, run_jobs, serve_health, stop_signal, until_first_ends
-from glowplug.settings import Settings
-from glowplug.store import Store, StoreError
+from glowplug.config.settings import Settings
+from glowplug.contracts import wire
+from glowplug.contracts.errors import FormatError
+from glowplug.contracts.registry import REGISTRY_KEY, Registry
+from glowplug.ops.logs import log_as_json
+from glowplug.ops.service import listen, run_jobs, serve_health, stop_signal, until_first_ends
+from glowplug.storage.store import Store, StoreError
 from glowplug.streaming import clients
 from glowplug.streaming.control import COMMAND_PREFIX, Reply, decode_registry, read_message
 from glowplug.streaming.leadership import when_leader

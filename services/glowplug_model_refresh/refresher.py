@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 
 from prometheus_client import Counter, Gauge
 
-from glowplug.errors import GlowplugError, NewerVersionError
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import GlowplugError, NewerVersionError
 from glowplug.streaming.control import Command, Reply, Retrain, Rollback
 from glowplug.streaming.lease import LeaseLostError
 from glowplug_model_refresh import jobs

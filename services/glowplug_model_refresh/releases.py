@@ -5,11 +5,11 @@ import logging
 
 from msgspec.structs import replace
 
-from glowplug import wire
-from glowplug.errors import FormatError, GlowplugError
-from glowplug.reactions import Scale
-from glowplug.registry import MODELS_FOLDER, REGISTRY_KEY, ModelInfo, Registry
-from glowplug.store import Store
+from glowplug.contracts import wire
+from glowplug.contracts.errors import FormatError, GlowplugError
+from glowplug.contracts.reactions import Scale
+from glowplug.contracts.registry import MODELS_FOLDER, REGISTRY_KEY, ModelInfo, Registry
+from glowplug.storage.store import Store
 from glowplug.streaming.lease import Lease
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from fastapi.exception_handlers import http_exception_handler
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from glowplug import limits
-from glowplug.service import health_page
+from glowplug.contracts import limits
+from glowplug.ops.service import health_page
 from glowplug_request import item_routes, user_routes
 from glowplug_request.backend import Backend
 from glowplug_request.exchange import TooLargeError

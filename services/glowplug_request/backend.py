@@ -7,8 +7,8 @@ import msgspec
 from fastapi import Path, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from glowplug import limits, wire
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts import limits, wire
 from glowplug.streaming.live_shelf import LiveShelf
 from glowplug.streaming.topics import Topics
 from glowplug_request.exchange import Exchange

@@ -10,10 +10,10 @@ from itertools import islice
 
 import msgspec
 
-from glowplug import limits, wire
-from glowplug.events import Event, Lookup, Request, Retraction
-from glowplug.service import until_first_ends
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts import limits, wire
+from glowplug.contracts.events import Event, Lookup, Request, Retraction
+from glowplug.ops.service import until_first_ends
 from glowplug.streaming.log_reading import Reader, reading
 from glowplug.streaming.sending import Outgoing
 from glowplug.streaming.topics import Topics

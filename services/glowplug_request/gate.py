@@ -12,8 +12,8 @@ from prometheus_client import Counter, Histogram
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from glowplug.errors import GlowplugError
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import GlowplugError
 from glowplug_request.problems import refusal
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Query, Response
 from fastapi import Request as Call
 from msgspec.structs import asdict
 
-from glowplug import limits, wire
-from glowplug.answers import SimilarItems
-from glowplug.items import Item, ItemDetails, NamedItem
+from glowplug.contracts import limits, wire
+from glowplug.contracts.answers import SimilarItems
+from glowplug.contracts.items import Item, ItemDetails, NamedItem
 from glowplug.ranking.similar import Metric, similar_items
 from glowplug_request.backend import Accepted, Backend, PathId, backend_of, json_response
 from glowplug_request.openapi import described

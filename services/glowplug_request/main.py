@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from glowplug.logs import log_as_json
-from glowplug.service import listen, run_jobs, stop_signal
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.ops.logs import log_as_json
+from glowplug.ops.service import listen, run_jobs, stop_signal
 from glowplug.streaming.live_shelf import LiveShelf
 from glowplug.streaming.topics import create_topics, watch_topics
 from glowplug_request.app import create_app

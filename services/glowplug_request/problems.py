@@ -9,7 +9,7 @@ import msgspec
 from fastapi import Request
 from starlette.exceptions import HTTPException
 
-from glowplug import limits
+from glowplug.contracts import limits
 
 _PATH = re.compile(r" - at `\$([^`]*)`$")
 _NAMED_FIELD = re.compile(r"^(?:Object .*? field )?`([^`]+)`")

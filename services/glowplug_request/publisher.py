@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.sending import Outgoing
 

@@ -12,11 +12,11 @@ from fastapi import Request as Call
 from msgspec.structs import asdict, replace
 from prometheus_client import Counter
 
-from glowplug import events, limits
-from glowplug.answers import Profile, Recommendation
-from glowplug.ranking.shelf import policy_type
-from glowplug.state import UserState
+from glowplug.contracts import events, limits
+from glowplug.contracts.answers import Profile, Recommendation
+from glowplug.policies import policy_type
 from glowplug.step import World, step
+from glowplug.users.state import UserState
 from glowplug_request.backend import Accepted, Backend, PathId, backend_of, json_response
 from glowplug_request.openapi import described
 from glowplug_request.problems import naming_the_field, read_body, refusal

@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from glowplug.data.loading import load
-    from glowplug.items import Item
-    from glowplug.reactions import Scale
+    from glowplug.contracts.items import Item
+    from glowplug.contracts.reactions import Scale
+    from glowplug.datasets.loading import load
     from glowplug.recommender import Recommender
 
 __all__ = ["Item", "Recommender", "Scale", "load"]
 
 _HOMES = {
-    "Item": "items",
+    "Item": "contracts.items",
     "Recommender": "recommender",
-    "Scale": "reactions",
-    "load": "data.loading",
+    "Scale": "contracts.reactions",
+    "load": "datasets.loading",
 }
 
 

@@ -10,22 +10,23 @@ from zipfile import BadZipFile, ZipFile
 import msgspec
 import numpy as np
 
-from glowplug.answers import Profile, Recommendation, SimilarItems
-from glowplug.data.dataset import Dataset
-from glowplug.errors import FormatError, require_version
-from glowplug.events import Erasure, Event, Feedback, Lookup, Request
-from glowplug.facts import imported_facts
-from glowplug.imports import import_events
-from glowplug.items import Item
-from glowplug.models.model import Model
-from glowplug.models.training import train
+from glowplug.config.rules import Rules
+from glowplug.contracts.answers import Profile, Recommendation, SimilarItems
+from glowplug.contracts.errors import FormatError, require_version
+from glowplug.contracts.events import Erasure, Event, Feedback, Lookup, Request
+from glowplug.contracts.items import Item
+from glowplug.contracts.reactions import FeedbackType, Scale
+from glowplug.datasets.dataset import Dataset
+from glowplug.datasets.facts import imported_facts
+from glowplug.datasets.imports import import_events
+from glowplug.policies import policy_type
+from glowplug.policies.model import Model
 from glowplug.ranking.shelf import Shelf
 from glowplug.ranking.similar import Metric, SimilarQuery, similar_items
-from glowplug.reactions import FeedbackType, Scale
-from glowplug.rules import Rules
-from glowplug.state import UserState
 from glowplug.step import World, step
-from glowplug.store import write_durably
+from glowplug.storage.store import write_durably
+from glowplug.training.fitting import train
+from glowplug.users.state import UserState
 
 FILE_VERSION = 1
 
@@ -61,6 +62,8 @@ class Recommender:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.world = World(Shelf(model, _checked(list(items), list[Item])), rules or Rules())
+        for name in self.world.rules.policies:
+            policy_type(name)
         self._clock = clock
         self._states: dict[str, UserState] = {}
 

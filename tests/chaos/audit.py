@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from glowplug.events import Request
-from glowplug.reactions import Reaction
-from glowplug.state import UserState
-from glowplug.store import Store
+from glowplug.contracts.events import Request
+from glowplug.contracts.reactions import Reaction
+from glowplug.storage.store import Store
 from glowplug.streaming import progress
 from glowplug.streaming.control import Retrain, command
 from glowplug.streaming.log_reading import read_all, read_latest
+from glowplug.users.state import UserState
 from glowplug_cli.client.session import connect
 from glowplug_cli.terminal import progress_bars
 from glowplug_model_refresh.archive import Archive

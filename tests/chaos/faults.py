@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kafka.admin import ConfigResource
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 from glowplug.streaming import clients
 from glowplug.streaming.control import Retrain, command, read_registry
 from glowplug_cli.client.session import connect

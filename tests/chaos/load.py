@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from glowplug.reactions import STRENGTH, Scale
+from glowplug.contracts.reactions import STRENGTH, Scale
 
 USERS = [f"chaos-{number}" for number in range(1000)]
 # Sent without an event id and never retried, so only the commit protocol keeps its count right.

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import httpx
 
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
 from glowplug_cli.client.importing import import_dataset
 from glowplug_cli.client.session import connect
 from glowplug_cli.local.broker import LocalBroker

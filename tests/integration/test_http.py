@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from glowplug import limits
+from glowplug.contracts import limits
 from tests.support.deployment import eventually, new_user
 
 LIKE = {"user_id": "ada", "item_id": "a", "type": "like"}

@@ -10,7 +10,7 @@ import confluent_kafka
 import pytest
 from kafka import KafkaProducer
 
-from glowplug import limits
+from glowplug.contracts import limits
 from glowplug.streaming.progress import lag
 from tests.support.deployment import eventually, new_user
 

@@ -5,13 +5,13 @@ import signal
 
 import pytest
 
-from glowplug.evaluation.offline import evaluate
+from glowplug.config.rules import Rules
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.ranking.shelf import Shelf
-from glowplug.rules import Rules
 from glowplug.step import World
-from glowplug.store import Store
+from glowplug.storage.store import Store
 from glowplug.streaming.control import read_registry
+from glowplug.training.offline import evaluate
 from glowplug_cli.client import importing, replaying
 from glowplug_cli.client.session import connect
 from glowplug_cli.terminal import progress_bars

@@ -14,7 +14,7 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from deploy.grafana import dashboard
-from glowplug.settings import DEFAULT_PORTS
+from glowplug.config.settings import DEFAULT_PORTS
 from glowplug_cli.local.ports import LOOPBACK, free_port
 from glowplug_cli.local.process import ChildProcess
 from glowplug_cli.main import app

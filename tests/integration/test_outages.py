@@ -10,10 +10,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from glowplug import wire
-from glowplug.errors import GlowplugError
-from glowplug.outcomes import Ignored, Outcome, Shown
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts import wire
+from glowplug.contracts.errors import GlowplugError
+from glowplug.contracts.outcomes import Ignored, Outcome, Shown
 from glowplug.streaming.log_reading import read_all
 from glowplug_request.gate import api_key
 from tests.support.deployment import Deployment, deployed, eventually, new_user

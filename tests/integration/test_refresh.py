@@ -5,8 +5,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from glowplug.errors import GlowplugError
-from glowplug.store import Store
+from glowplug.contracts.errors import GlowplugError
+from glowplug.storage.store import Store
 from glowplug.streaming.control import Lift, Retrain, Rollback, read_registry
 from glowplug.streaming.log_reading import read_all, read_latest
 from glowplug_cli.client.session import connect

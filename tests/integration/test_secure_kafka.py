@@ -4,7 +4,7 @@ import httpx
 import pytest
 from typer.testing import CliRunner
 
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
 from glowplug_cli.local.stack import Stack
 from glowplug_cli.main import app
 from tests.support.brokers import secure_broker

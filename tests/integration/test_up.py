@@ -17,8 +17,8 @@ import psutil
 import pytest
 from typer.testing import CliRunner
 
-from glowplug.errors import GlowplugError
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import GlowplugError
 from glowplug_cli.local.jars import Jar, fetch_missing
 from glowplug_cli.local.ports import LOOPBACK, free_port
 from glowplug_cli.local.stack import Stack

@@ -3,17 +3,18 @@
 import sys
 from pathlib import Path
 
-from glowplug import Recommender, Scale, events, wire
-from glowplug.answers import Recommendation
-from glowplug.facts import imported_facts
-from glowplug.models.training import train
-from glowplug.registry import ModelInfo, Registry
-from glowplug.state import UserState
+from glowplug import Recommender, Scale
+from glowplug.contracts import events, wire
+from glowplug.contracts.answers import Recommendation
+from glowplug.contracts.registry import ModelInfo, Registry
+from glowplug.datasets.facts import imported_facts
 from glowplug.step import step
-from glowplug.store import Store
+from glowplug.storage.store import Store
 from glowplug.streaming.dead_letters import DeadLetter
 from glowplug.streaming.table import Checkpoint
 from glowplug.streaming.topics import Layout, Shape
+from glowplug.training.fitting import train
+from glowplug.users.state import UserState
 from glowplug_evaluator import rows
 from glowplug_evaluator.scorecard import Activity, Scorecard, Trial
 from glowplug_model_refresh.archive import Archive, Rows

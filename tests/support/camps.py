@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from glowplug.facts import FACT_SCHEMA
-from glowplug.items import Item
-from glowplug.reactions import Scale
+from glowplug.contracts.items import Item
+from glowplug.contracts.reactions import Scale
+from glowplug.datasets.facts import FACT_SCHEMA
 
 CAMPS = ("jazz", "folk", "punk")
 ITEMS = [

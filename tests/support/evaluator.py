@@ -4,19 +4,19 @@ import time
 from collections import defaultdict
 from types import SimpleNamespace
 
-from glowplug import wire
-from glowplug.answers import Recommendation
-from glowplug.events import (
+from glowplug.config.rules import Rules
+from glowplug.contracts import wire
+from glowplug.contracts.answers import Recommendation
+from glowplug.contracts.events import (
     Feedback,
     Request,
 )
-from glowplug.items import Item
-from glowplug.models.model import Model
+from glowplug.contracts.items import Item
+from glowplug.policies.model import Model
 from glowplug.ranking.shelf import Shelf
-from glowplug.rules import Rules
-from glowplug.state import UserState
 from glowplug.step import World, step
 from glowplug.streaming.table import Checkpoint, Table
+from glowplug.users.state import UserState
 from glowplug_evaluator.board import Board
 from glowplug_evaluator.scores import Scores
 from glowplug_evaluator.totals import Window

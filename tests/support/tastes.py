@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from glowplug.data.dataset import FEEDBACK_SCHEMA, Dataset
-from glowplug.items import Item
-from glowplug.reactions import Scale
+from glowplug.contracts.items import Item
+from glowplug.contracts.reactions import Scale
+from glowplug.datasets.dataset import FEEDBACK_SCHEMA, Dataset
 
 GENRES = ("jazz", "folk", "punk", "soul")
 

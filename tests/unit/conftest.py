@@ -2,9 +2,9 @@ import pytest
 from hypothesis import settings
 
 from glowplug import Recommender
-from glowplug.facts import imported_facts
-from glowplug.models.training import train
-from glowplug.rules import Rules
+from glowplug.config.rules import Rules
+from glowplug.datasets.facts import imported_facts
+from glowplug.training.fitting import train
 from tests.support.clock import Clock
 from tests.support.tastes import taste_dataset
 

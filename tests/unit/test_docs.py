@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from docs.schemas import generate
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

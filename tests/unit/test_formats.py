@@ -9,15 +9,16 @@ import polars as pl
 import pytest
 
 from docs.schemas.generate import RECORD_TYPES
-from glowplug import Recommender, wire
-from glowplug.errors import FormatError, NewerVersionError
+from glowplug import Recommender
+from glowplug.contracts import wire
+from glowplug.contracts.errors import FormatError, NewerVersionError
+from glowplug.contracts.reactions import Reaction
 from glowplug.policies import POLICIES
-from glowplug.reactions import Reaction
-from glowplug.state import UserState
 from glowplug.step import step
-from glowplug.store import Store
+from glowplug.storage.store import Store
 from glowplug.streaming.table import Checkpoint
 from glowplug.streaming.topics import Layout
+from glowplug.users.state import UserState
 from glowplug_evaluator.rows import RowReader
 from glowplug_evaluator.scorecard import Scorecard
 from glowplug_model_refresh.archive import Archive

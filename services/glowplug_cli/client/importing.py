@@ -7,14 +7,14 @@ from operator import attrgetter
 from msgspec.structs import replace
 from rich.progress import Progress
 
-from glowplug import wire
-from glowplug.data.dataset import Dataset
-from glowplug.data.table import note
-from glowplug.errors import FormatError, GlowplugError
-from glowplug.imports import import_events
-from glowplug.items import Item, ItemDetails
-from glowplug.reactions import Scale
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts import wire
+from glowplug.contracts.errors import FormatError, GlowplugError
+from glowplug.contracts.items import Item, ItemDetails
+from glowplug.contracts.reactions import Scale
+from glowplug.datasets.dataset import Dataset
+from glowplug.datasets.imports import import_events
+from glowplug.datasets.table import note
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.control import Retrain, read_registry
 from glowplug.streaming.log_reading import read_all

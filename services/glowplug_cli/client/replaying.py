@@ -6,13 +6,13 @@ from zlib import crc32
 
 from rich.progress import Progress
 
-from glowplug.answers import Recommended
+from glowplug.contracts.answers import Recommended
+from glowplug.contracts.events import Feedback, Replay, Request
+from glowplug.contracts.reactions import Scale
 from glowplug.evaluation.replay import Plan
 from glowplug.evaluation.results import CHECKPOINTS, Results, score
 from glowplug.evaluation.simulated import SimulatedUser
 from glowplug.evaluation.split import Split
-from glowplug.events import Feedback, Replay, Request
-from glowplug.reactions import Scale
 from glowplug.streaming.control import read_registry
 from glowplug_cli.client.session import Session
 

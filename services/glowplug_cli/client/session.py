@@ -10,11 +10,11 @@ from uuid import uuid4
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from rich.progress import Progress
 
-from glowplug import limits, wire
-from glowplug.answers import Recommendation
-from glowplug.errors import GlowplugError
-from glowplug.events import Event, Request
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts import limits, wire
+from glowplug.contracts.answers import Recommendation
+from glowplug.contracts.errors import GlowplugError
+from glowplug.contracts.events import Event, Request
 from glowplug.streaming import clients, control, progress
 from glowplug.streaming.topics import Topics, open_topics
 

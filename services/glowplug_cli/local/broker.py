@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 from glowplug_cli.local.jars import kafka_classpath
 from glowplug_cli.local.ports import LOOPBACK, free_port, is_listening, require_free
 from glowplug_cli.local.process import ChildProcess

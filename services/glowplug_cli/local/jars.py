@@ -13,8 +13,8 @@ import httpx
 from rich.console import Console
 from rich.progress import track
 
-from glowplug.cache import cache_folder
-from glowplug.errors import GlowplugError
+from glowplug.config.cache import cache_folder
+from glowplug.contracts.errors import GlowplugError
 
 _PARALLEL_DOWNLOADS = 8
 

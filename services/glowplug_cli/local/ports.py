@@ -3,7 +3,7 @@
 import random
 import socket
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 
 LOOPBACK = "127.0.0.1"
 

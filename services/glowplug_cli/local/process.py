@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 
 # The shell forks a watcher and then becomes the command, which so keeps the pid. The watcher reads
 # a pipe that only we hold. When that closes, even through kill -9, it kills its process group.

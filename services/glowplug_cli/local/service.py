@@ -7,8 +7,8 @@ from pathlib import Path
 import httpx
 from pydantic import SecretStr
 
-from glowplug.reactions import Scale
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.reactions import Scale
 from glowplug_cli.local.ports import LOOPBACK, require_free
 from glowplug_cli.local.process import ChildProcess
 

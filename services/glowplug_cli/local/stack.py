@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from glowplug.errors import GlowplugError
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import GlowplugError
 from glowplug.streaming.topics import create_topics
 from glowplug_cli.local.broker import LocalBroker
 from glowplug_cli.local.ports import free_port, require_free

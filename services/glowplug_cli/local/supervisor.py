@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 from glowplug_cli.local.process import ChildProcess
 
 _FIRST_DELAY_S = 0.25

@@ -12,7 +12,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
 
 _FEWEST_JOBS_FOR_A_CORE = 16
 _JOBS_AT_A_TIME = 4

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glowplug.arrays import Floats
+from glowplug.contracts.arrays import Floats
 
 Numbers = Sequence[float] | Floats
 

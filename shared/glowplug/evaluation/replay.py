@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 from zlib import crc32
 
-from glowplug.answers import Recommendation
+from glowplug.contracts.answers import Recommendation
+from glowplug.contracts.events import Event, Feedback, Request
 from glowplug.evaluation.simulated import Response, SimulatedUser
-from glowplug.events import Event, Feedback, Request
-from glowplug.state import UserState
 from glowplug.step import World, step
+from glowplug.users.state import UserState
 
 # The clock stands still, so that a shown item rests for the whole replay.
 NOW = 2e9

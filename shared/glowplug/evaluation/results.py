@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from glowplug.arrays import Floats, Ints
+from glowplug.contracts.arrays import Floats, Ints
+from glowplug.contracts.items import Item
 from glowplug.evaluation.metrics import Interval, ndcg_curves, paired_interval
 from glowplug.evaluation.simulated import SimulatedUser
-from glowplug.items import Item
 
 CHECKPOINTS = (5, 10, 15, 20, 40, 50, 100)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from glowplug.reactions import FeedbackType
+from glowplug.contracts.reactions import FeedbackType
 
 
 class Response(NamedTuple):

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from glowplug.data.dataset import Dataset
-from glowplug.errors import GlowplugError
+from glowplug.contracts.errors import GlowplugError
+from glowplug.contracts.reactions import POSITIVE
+from glowplug.datasets.dataset import Dataset
+from glowplug.datasets.facts import imported_facts, standing
 from glowplug.evaluation.simulated import Response, SimulatedUser
-from glowplug.facts import imported_facts, standing
-from glowplug.reactions import POSITIVE
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,20 @@
-"""Every policy, by the name that requests and settings use."""
+"""Every policy, by the name that requests and settings use.
 
-from glowplug.policies import (
-    baselines,
-    clusters,
-    content,
-    default,
-    embedding,
-    factorisation,
-    meta,
-    wals,
-)
-from glowplug.policies.base import Policy
+Each module under this folder is imported, so a new policy needs only its own file.
+"""
 
-POLICIES: dict[str, type[Policy]] = {
-    "default": default.Default,
-    "random": baselines.Random,
-    "popular": baselines.Popular,
-    "most-liked": baselines.MostLiked,
-    "mean": baselines.Mean,
-    "epsilon-greedy": clusters.EpsilonGreedy,
-    "ucb1": clusters.Ucb1,
-    "thompson": clusters.Thompson,
-    "meta": meta.Meta,
-    "network": embedding.Network,
-    "embedding": embedding.Embedding,
-    "factorisation": factorisation.Factorisation,
-    "wals": wals.Wals,
-    "content": content.Content,
-}
+from importlib import import_module
+from pkgutil import walk_packages
+
+from glowplug.policies.base import POLICIES, Policy
+
+__all__ = ["POLICIES", "policy_type"]
+
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)
+
+
+def policy_type(name: str) -> type[Policy]:
+    if name not in POLICIES:
+        raise ValueError(f"`policy` must be one of {', '.join(POLICIES)}, not {name!r}")
+    return POLICIES[name]

@@ -7,11 +7,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from glowplug.arrays import Bools, Floats, Ints
-from glowplug.models.model import Model
-from glowplug.models.parts import Fit
+from glowplug.contracts.arrays import Bools, Floats, Ints
+from glowplug.policies.model import Model
+from glowplug.policies.parts import Fit
+from glowplug.users.state import NO_ARM
 
-NO_ARM = 255
+__all__ = ["NO_ARM", "POLICIES", "Candidates", "History", "Policy", "Question", "Scores"]
+
+POLICIES: dict[str, type[Policy]] = {}
 
 
 class History(msgspec.Struct, gc=False):
@@ -81,6 +84,11 @@ class Policy(ABC):
     personal: ClassVar[bool] = True
     # What must be trained for this policy. It still has to answer from a model without them.
     needs: ClassVar[tuple[Fit, ...]] = ()
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        """`class Newest(Policy, name="newest")` is all that registers a policy."""
+        if name and POLICIES.setdefault(name, cls) is not cls:
+            raise TypeError(f"there are two policies called {name!r}")
 
     def __init__(self, model: Model) -> None:
         self.model = model

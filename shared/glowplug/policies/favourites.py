@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from glowplug.arrays import Floats
-from glowplug.models.model import Model
+from glowplug.contracts.arrays import Floats
 from glowplug.policies.base import Question
+from glowplug.policies.model import Model
 
 # After this many facts, the lean is half as strong.
 _FADING = 10

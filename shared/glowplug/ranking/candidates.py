@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from glowplug.arrays import Bools, Ints
-from glowplug.events import RequestBody
-from glowplug.models.model import HEAD
+from glowplug.contracts.arrays import Bools, Ints
+from glowplug.contracts.events import RequestBody
 from glowplug.policies.base import Candidates, History
+from glowplug.policies.model import HEAD
 from glowplug.ranking.shelf import Shelf
 
 _LIKES_WITH_NEIGHBOURS = 8

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from glowplug.arrays import Bools, Ints
+from glowplug.config.rules import Rules
+from glowplug.contracts.arrays import Bools, Ints
 from glowplug.ranking.shelf import Shelf
-from glowplug.rules import Rules
 
 # Before its first showing, an item is taken to be liked about one time in five.
 _PRIOR_LIKES, _PRIOR_MISSES = 1.0, 4.0

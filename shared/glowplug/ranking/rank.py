@@ -5,17 +5,17 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
-from glowplug.events import Request
-from glowplug.models.model import HEAD
+from glowplug.config.rules import Rules
+from glowplug.contracts.events import Request
 from glowplug.policies.base import NO_ARM, Candidates, Question
+from glowplug.policies.model import HEAD
 from glowplug.ranking import exploration, reasons
 from glowplug.ranking.candidates import eligible_rows, shortlist
 from glowplug.ranking.recall import recall
 from glowplug.ranking.rerank import rerank
 from glowplug.ranking.shelf import NO_ROWS, Shelf
 from glowplug.ranking.top import top
-from glowplug.rules import Rules
-from glowplug.state import UserState
+from glowplug.users.state import UserState
 
 
 class Picks(msgspec.Struct, array_like=True, gc=False):

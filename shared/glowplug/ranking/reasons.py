@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from glowplug.answers import Reason
-from glowplug.arrays import Floats, Ints
-from glowplug.compiled import compiled
-from glowplug.items import Item
-from glowplug.models.model import Model
+from glowplug.config.compiled import compiled
+from glowplug.contracts.answers import Reason
+from glowplug.contracts.arrays import Floats, Ints
+from glowplug.contracts.items import Item
+from glowplug.policies.model import Model
 
 # The codes are stored in state, so they never change.
 POPULAR, NEW, EXPLORING, FAVOURITE = range(4)

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from glowplug.arrays import Bools, Floats, Ints
-from glowplug.compiled import compiled
-from glowplug.events import RequestBody
-from glowplug.models.interactions import IS_POSITIVE
+from glowplug.config.compiled import compiled
+from glowplug.contracts.arrays import Bools, Floats, Ints
+from glowplug.contracts.events import RequestBody
+from glowplug.contracts.reactions import VERDICT
 from glowplug.policies.base import NO_ARM, History
+from glowplug.policies.interactions import IS_POSITIVE
 from glowplug.ranking.shelf import Shelf
-from glowplug.reactions import VERDICT
-from glowplug.state import UserState
+from glowplug.users.state import UserState
 
 
 def recall(

@@ -5,13 +5,13 @@ from collections import Counter
 
 import numpy as np
 
-from glowplug.arrays import Floats, Ints
-from glowplug.items import Item
+from glowplug.config.rules import Rules
+from glowplug.contracts.arrays import Floats, Ints
+from glowplug.contracts.items import Item
+from glowplug.contracts.reactions import NEGATIVE, Reaction
 from glowplug.policies.base import Question
 from glowplug.ranking.shelf import Shelf
 from glowplug.ranking.top import top
-from glowplug.reactions import NEGATIVE, Reaction
-from glowplug.rules import Rules
 
 _IS_NEGATIVE = np.array([reaction in NEGATIVE for reaction in Reaction])
 _YEAR_SECONDS = 365.25 * 24 * 3600

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from glowplug.arrays import Ints
-from glowplug.items import Item
-from glowplug.models.model import Model
-from glowplug.policies import POLICIES
+from glowplug.contracts.arrays import Ints
+from glowplug.contracts.items import Item
+from glowplug.policies import policy_type
 from glowplug.policies.base import Policy
+from glowplug.policies.model import Model
 from glowplug.ranking.reasons import Explainer
 
 NO_ROWS: Ints = np.empty(0, np.intp)
@@ -99,9 +99,3 @@ class Shelf:
             before = self.category_rows.get(category, NO_ROWS)
             added = np.array(joined.get(category, ()), np.intp)
             self.category_rows[category] = np.union1d(before[~is_changed[before]], added)
-
-
-def policy_type(name: str) -> type[Policy]:
-    if name not in POLICIES:
-        raise ValueError(f"`policy` must be one of {', '.join(POLICIES)}, not {name!r}")
-    return POLICIES[name]

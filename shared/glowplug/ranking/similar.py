@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from glowplug import limits
-from glowplug.answers import Similar, SimilarItems
-from glowplug.models.similarity import nearest
+from glowplug.contracts import limits
+from glowplug.contracts.answers import Similar, SimilarItems
 from glowplug.ranking.shelf import Shelf
+from glowplug.ranking.similarity import nearest
 from glowplug.ranking.top import top
 
 Metric = Literal["cosine", "dot", "euclidean"]

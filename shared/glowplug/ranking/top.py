@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from glowplug.arrays import Bools, Floats, Ints
-from glowplug.compiled import compiled
+from glowplug.config.compiled import compiled
+from glowplug.contracts.arrays import Bools, Floats, Ints
 
 _STRETCH = 64
 

@@ -7,10 +7,10 @@ number is the number that production gets.
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from glowplug import events
-from glowplug.state import UserState
+from glowplug.contracts import events
 from glowplug.step import learning, serving, users
 from glowplug.step.world import Output, Result, World
+from glowplug.users.state import UserState
 
 __all__ = ["Output", "World", "step"]
 

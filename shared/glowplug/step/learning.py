@@ -1,10 +1,10 @@
 """Takes feedback and imported history into a user's facts."""
 
-from glowplug.events import Feedback, Import, check_time
-from glowplug.outcomes import Imported, Reacted, Showing
-from glowplug.reactions import STRENGTH, VERDICT
-from glowplug.state import SOURCES, Fact, UserState
+from glowplug.contracts.events import Feedback, Import, check_time
+from glowplug.contracts.outcomes import Imported, Reacted, Showing
+from glowplug.contracts.reactions import STRENGTH, VERDICT
 from glowplug.step.world import Result, World
+from glowplug.users.state import SOURCES, Fact, UserState
 
 _NO_FACT = Fact()
 _IMPORT = SOURCES.index("import")

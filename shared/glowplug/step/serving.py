@@ -7,15 +7,15 @@ from zlib import crc32
 import msgspec
 from msgspec.structs import replace
 
-from glowplug.answers import Recommendation, Recommended
-from glowplug.events import Request, Retraction, Tick
-from glowplug.outcomes import Ignored, Retracted, Shown
+from glowplug.contracts.answers import Recommendation, Recommended
+from glowplug.contracts.events import Request, Retraction, Tick
+from glowplug.contracts.outcomes import Ignored, Retracted, Shown
+from glowplug.contracts.reactions import Reaction
 from glowplug.policies.base import NO_ARM
 from glowplug.ranking.rank import Picks, rank
 from glowplug.ranking.shelf import Shelf
-from glowplug.reactions import Reaction
-from glowplug.state import SOURCES, Fact, Slate, UserState
 from glowplug.step.world import Output, Result, World
+from glowplug.users.state import SOURCES, Fact, Slate, UserState
 
 REMEMBERED_SLATES = 8
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from glowplug.answers import KnownFact, Profile
-from glowplug.events import Erasure, Lookup, Replay
-from glowplug.outcomes import Erased, ReplayStarted
+from glowplug.contracts.answers import KnownFact, Profile
+from glowplug.contracts.events import Erasure, Lookup, Replay
+from glowplug.contracts.outcomes import Erased, ReplayStarted
+from glowplug.contracts.reactions import POSITIVE
 from glowplug.ranking.shelf import Shelf
-from glowplug.reactions import POSITIVE
-from glowplug.state import SOURCES, Fact, UserState
 from glowplug.step.world import Result, World
+from glowplug.users.state import SOURCES, Fact, UserState
 
 _LISTED_FACTS = 500
 _LISTED_CATEGORIES = 20

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from glowplug.answers import Profile, Recommendation
-from glowplug.outcomes import Outcome
+from glowplug.config.rules import Rules
+from glowplug.contracts.answers import Profile, Recommendation
+from glowplug.contracts.outcomes import Outcome
 from glowplug.ranking.shelf import Shelf
-from glowplug.rules import Rules
-from glowplug.state import UserState
+from glowplug.users.state import UserState
 
 
 class World(NamedTuple):

@@ -1,8 +1,8 @@
 """Reads the items topic."""
 
-from glowplug.errors import FormatError, require_version
-from glowplug.items import Item
-from glowplug.wire import RECORD_VERSION, RecordReader
+from glowplug.contracts.errors import FormatError, require_version
+from glowplug.contracts.items import Item
+from glowplug.contracts.wire import RECORD_VERSION, RecordReader
 
 _read_item = RecordReader[Item](Item)
 

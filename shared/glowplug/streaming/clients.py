@@ -11,8 +11,8 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
 
-from glowplug.errors import GlowplugError
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import GlowplugError
 
 # A commit must fit one record batch to be atomic, so our topics allow more than Kafka's 1 MiB.
 MAX_BATCH_BYTES = 8_000_000

@@ -9,11 +9,11 @@ import msgspec
 from kafka import TopicPartition
 from kafka.errors import KafkaError
 
-from glowplug import wire
-from glowplug.errors import GlowplugError
-from glowplug.reactions import Scale
-from glowplug.registry import REGISTRY_KEY, Registry
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts import wire
+from glowplug.contracts.errors import GlowplugError
+from glowplug.contracts.reactions import Scale
+from glowplug.contracts.registry import REGISTRY_KEY, Registry
 from glowplug.streaming import clients
 from glowplug.streaming.log_reading import read_latest
 from glowplug.streaming.progress import has_members

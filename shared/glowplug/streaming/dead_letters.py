@@ -5,7 +5,7 @@ from typing import Literal, Self
 import msgspec
 from prometheus_client import Counter
 
-from glowplug import limits
+from glowplug.contracts import limits
 from glowplug.streaming.log_reading import Record
 
 _REASON_LENGTH = 1_000

@@ -18,7 +18,7 @@ from faust.app.base import BootStrategy
 from faust.tables.manager import TableManager
 from faust.types import TP
 
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.log_reading import Record
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
-from glowplug.service import Job, until_first_ends
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.ops.service import Job, until_first_ends
 from glowplug.streaming import clients
 
 _CHECK_SECONDS = 0.25

@@ -8,8 +8,8 @@ from time import monotonic
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import ProducerFenced
 
-from glowplug.errors import GlowplugError
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import GlowplugError
 from glowplug.streaming import clients
 
 # No UTF-8 text starts with 0xFF, so this is nobody's id.

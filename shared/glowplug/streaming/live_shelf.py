@@ -9,22 +9,22 @@ from itertools import islice
 
 from prometheus_client import Counter, Gauge
 
-from glowplug.errors import FormatError
-from glowplug.events import Feedback, Request
-from glowplug.items import Item
-from glowplug.models.model import Model
+from glowplug.config.rules import Rules
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import FormatError
+from glowplug.contracts.events import Feedback, Request
+from glowplug.contracts.items import Item
+from glowplug.contracts.registry import REGISTRY_KEY, ModelInfo, Registry
+from glowplug.ops.service import until_first_ends
+from glowplug.policies.model import Model
 from glowplug.ranking.shelf import Shelf
-from glowplug.registry import REGISTRY_KEY, ModelInfo, Registry
-from glowplug.rules import Rules
-from glowplug.service import until_first_ends
-from glowplug.settings import Settings
-from glowplug.state import UserState
 from glowplug.step import World, step
-from glowplug.store import Store
+from glowplug.storage.store import Store
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.control import decode_registry
 from glowplug.streaming.log_reading import Reader, Record, reading
 from glowplug.streaming.topics import Topics
+from glowplug.users.state import UserState
 
 log = logging.getLogger(__name__)
 

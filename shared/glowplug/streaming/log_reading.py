@@ -10,8 +10,8 @@ import aiokafka
 import kafka
 from aiokafka.errors import KafkaTimeoutError
 
-from glowplug.errors import GlowplugError
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import GlowplugError
 from glowplug.streaming import clients
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from typing import Self
 
 import msgspec
 
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
 from glowplug.streaming.log_reading import last_record
 from glowplug.streaming.sending import Outgoing
 from glowplug.streaming.table import Checkpoint

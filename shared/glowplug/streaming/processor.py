@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 
-from glowplug import wire
+from glowplug.contracts import wire
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
 from glowplug.streaming.log_reading import Record
 from glowplug.streaming.table import Table

@@ -5,7 +5,7 @@ import logging
 from kafka import KafkaAdminClient, TopicPartition
 from prometheus_client import Counter
 
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
 from glowplug.streaming import clients
 from glowplug.streaming.log_reading import Record
 

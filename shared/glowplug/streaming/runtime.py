@@ -12,9 +12,9 @@ from typing import Any
 from aiokafka.errors import KafkaError
 from prometheus_client import Gauge
 
-from glowplug.errors import GlowplugError
-from glowplug.service import until_first_ends
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import GlowplugError
+from glowplug.ops.service import until_first_ends
 from glowplug.streaming import clients
 from glowplug.streaming.faust_app import Assignment, BatchApp, Fetched
 from glowplug.streaming.lease import Lease, lease_producer

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from glowplug.errors import FormatError, require_version
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts.errors import FormatError, require_version
 from glowplug.streaming.lease import RESERVED_PREFIX, Lease
 from glowplug.streaming.log_reading import reading
 from glowplug.streaming.sending import Outgoing

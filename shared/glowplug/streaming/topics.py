@@ -12,9 +12,9 @@ from aiokafka.partitioner import murmur2
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 
-from glowplug import limits, wire
-from glowplug.errors import GlowplugError
-from glowplug.settings import Settings
+from glowplug.config.settings import Settings
+from glowplug.contracts import limits, wire
+from glowplug.contracts.errors import GlowplugError
 from glowplug.streaming import clients
 from glowplug.streaming.log_reading import read_latest
 from glowplug.streaming.progress import end_offsets

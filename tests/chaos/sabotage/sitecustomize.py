@@ -4,8 +4,8 @@ import os
 import sys
 
 if "bandit-worker" in sys.orig_argv:
-    from glowplug.state import UserState
     from glowplug.streaming.runtime import Runtime
+    from glowplug.users.state import UserState
 
     take_over = Runtime._take_over
 

@@ -1,0 +1,1 @@
+"""Settings, event types and placements."""

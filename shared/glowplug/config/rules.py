@@ -1,0 +1,84 @@
+"""The choices that a deployment makes about serving. `docs/configuration.md` explains each."""
+
+from functools import cached_property
+from hashlib import blake2b
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_settings import NoDecode
+
+from glowplug.contracts.reactions import Scale
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seconds = Weight
+
+
+class Rules(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, hide_input_in_errors=True
+    )
+
+    scale: Annotated[Scale, NoDecode] = Scale()
+    like_at: float | None = None
+    rest_seconds: Seconds = 24 * 3600
+    silence_seconds: Seconds = 30 * 60
+
+    policies: Annotated[dict[str, Weight], NoDecode, Field(min_length=1)] = {"default": 1.0}
+    experiment: str = ""
+
+    explore_share: Share = 0.05
+    explore_impressions: Annotated[int, Field(ge=1)] = 100
+    new_item_seconds: Seconds = 7 * 24 * 3600
+
+    diversity: Share = 0.0
+    freshness: Share = 0.0
+    dislike_penalty: Share = 0.0
+    category_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _parse_scale(cls, scale: object) -> object:
+        return Scale.parse(scale) if isinstance(scale, str) else scale
+
+    @field_validator("policies", mode="before")
+    @classmethod
+    def _parse_policies(cls, policies: object) -> object:
+        """Reads `default:9,thompson:1`. A name alone has weight 1."""
+        if not isinstance(policies, str):
+            return policies
+        pairs = (part.partition(":") for part in policies.split(","))
+        return {name.strip(): weight or 1 for name, _, weight in pairs}
+
+    def model_post_init(self, _context: object) -> None:
+        self.rating_scale  # noqa: B018  (refuses a threshold that is off the scale)
+
+    @cached_property
+    def rating_scale(self) -> Scale:
+        if self.like_at is None:
+            return self.scale
+        return Scale(self.scale.low, self.scale.high, self.like_at)
+
+    @cached_property
+    def reranks(self) -> bool:
+        penalties = self.diversity + self.freshness + self.dislike_penalty
+        return penalties > 0 or self.category_share < 1
+
+    def with_scale(self, scale: Scale) -> Rules:
+        """These rules on another scale. A threshold that was set is kept if it fits that scale."""
+        fits = self.like_at is not None and scale.low <= self.like_at <= scale.high
+        chosen = {name: getattr(self, name) for name in Rules.model_fields}
+        chosen |= {"scale": scale, "like_at": self.like_at if fits else None}
+        return Rules(**chosen)
+
+    def assigned_policy(self, user_id: str) -> str:
+        """The same user always lands on the same point of the policies' weights, laid in a row."""
+        if len(self.policies) == 1:
+            return next(iter(self.policies))
+        digest = blake2b(f"{self.experiment}\0{user_id}".encode(), digest_size=6).digest()
+        point = int.from_bytes(digest) / 2**48 * sum(self.policies.values())
+        for name in sorted(self.policies):
+            point -= self.policies[name]
+            if point < 0:
+                break
+        return name

@@ -1,0 +1,144 @@
+"""What apps send: the HTTP bodies, and the records of the events topic.
+
+A record is the HTTP body plus `v` and `kind`, and a few fields that only trusted back ends set.
+"""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from glowplug.contracts import limits
+from glowplug.contracts.fields import Categories, Id, Ids, Name, Timestamp, epoch_seconds
+from glowplug.contracts.reactions import FeedbackType, Scale
+
+Version = Literal[1]
+SentAt = Annotated[int | None, Meta(description="On a forwarded record, its first timestamp.")]
+Partition = Annotated[int, Meta(ge=0, lt=limits.REPLY_PARTITIONS)]
+
+
+class _AboutUser(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+    user_id: Id
+
+    def __post_init__(self) -> None:
+        self.user_id = str(self.user_id)
+
+
+class RequestBody(_AboutUser, kw_only=True):
+    """Asks for a user's next items."""
+
+    k: Annotated[int, Meta(ge=1, le=limits.SLATE_SIZE)] = 10
+    request_id: Id | None = None
+    policy: Name | None = None
+    categories: Categories = ()
+    favourite_categories: Categories = ()
+    exclude: Ids = []
+    candidates: Ids | None = None
+    preview: bool = False
+
+    def __post_init__(self) -> None:
+        self.user_id = str(self.user_id)
+        if self.request_id is not None:
+            self.request_id = str(self.request_id)
+        if self.exclude:
+            self.exclude = list(map(str, self.exclude))
+        if self.candidates:
+            self.candidates = list(map(str, self.candidates))
+
+
+class ImportRow(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One row of an import."""
+
+    item_id: Name
+    type: FeedbackType
+    value: float | None = None
+    time: Annotated[float, Meta(ge=0)] | None = None
+
+
+class FeedbackBody(_AboutUser, kw_only=True):
+    """What a user did with an item."""
+
+    item_id: Id
+    type: FeedbackType
+    value: float | None = None
+    event_id: Id | None = None
+    recommendation_id: Name | None = None
+    timestamp: Timestamp | None = None
+
+    def __post_init__(self) -> None:
+        self.user_id = str(self.user_id)
+        self.item_id = str(self.item_id)
+        if self.event_id is not None:
+            self.event_id = str(self.event_id)
+        if self.timestamp is not None:
+            self.timestamp = epoch_seconds(self.timestamp)
+        if self.value is not None and self.type != "rating":
+            raise ValueError(f"`value` goes only with a rating, not with a {self.type}")
+
+
+class Request(RequestBody, kw_only=True, tag="request", tag_field="kind"):
+    """Asks for a user's next items. Past `deadline` (epoch seconds) it changes nothing."""
+
+    v: Version = 1
+    sent_at: SentAt = None
+    deadline: float | None = None
+    reply_partition: Partition | None = None
+    seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] | None = None
+
+
+class Feedback(FeedbackBody, kw_only=True, tag="feedback", tag_field="kind"):
+    """What a user did with an item. `scale` overrides the deployment's rating scale."""
+
+    v: Version = 1
+    sent_at: SentAt = None
+    scale: Scale | None = None
+
+
+class _Command(_AboutUser, kw_only=True, tag_field="kind"):
+    v: Version = 1
+    sent_at: SentAt = None
+
+
+class Retraction(_Command, kw_only=True, tag="retraction"):
+    """The answer to this attempt at a request never reached the user, so it teaches nothing."""
+
+    request_id: Name
+    deadline: float | None = None
+
+
+class Import(_Command, kw_only=True, tag="import"):
+    """Part of a user's history from before Glowplug."""
+
+    scale: Scale
+    rows: Annotated[list[ImportRow], Meta(max_length=limits.BATCH_LENGTH)]
+
+
+class Replay(_Command, kw_only=True, tag="replay"):
+    """Starts this user afresh as a simulated one, whose best possible rewards are known."""
+
+    best_rewards: Annotated[list[Annotated[float, Meta(ge=0, le=1)]], Meta(max_length=100)]
+    train: bool = False
+
+
+class Lookup(_Command, kw_only=True, tag="lookup"):
+    """Asks what is known of a user. The answer goes to the profiles topic."""
+
+    request_id: Name
+    deadline: float | None = None
+    reply_partition: Partition | None = None
+
+
+class Erasure(_Command, kw_only=True, tag="erasure"):
+    """Forgets everything about a user."""
+
+
+class Tick(_Command, kw_only=True, tag="tick"):
+    """Time has passed. The worker gives itself one when a user's last list has gone stale."""
+
+
+Event = Request | Feedback | Retraction | Import | Replay | Lookup | Erasure | Tick
+
+
+def check_time(timestamp: float | None, now: float) -> None:
+    if timestamp is not None and not 0 <= timestamp <= now + limits.CLOCK_SKEW_SECONDS:
+        raise ValueError("`timestamp` is before 1970 or more than a day in the future")

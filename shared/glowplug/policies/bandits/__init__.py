@@ -1,0 +1,1 @@
+"""Multi-armed bandits over clusters of users, or over other policies."""

@@ -1,0 +1,1 @@
+"""Simple policies to compare the others with."""

@@ -1,0 +1,1 @@
+"""A Gaussian posterior over a user's taste."""

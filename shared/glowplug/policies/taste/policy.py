@@ -1,0 +1,51 @@
+"""The policy to use unless an experiment says otherwise. `docs/policies.md` explains it."""
+
+import numpy as np
+
+from glowplug.contracts.arrays import Floats
+from glowplug.policies.base import Policy, Question, Scores
+from glowplug.policies.favourites import favour
+from glowplug.policies.model import HEAD, Model
+from glowplug.policies.taste import prior, user_types
+from glowplug.policies.taste.posterior import expected_taste
+from glowplug.policies.taste.readings import Reader
+
+
+class Default(Policy, name="default"):
+    """Ranks by the user's expected taste, given every reaction and every skip.
+
+    A taste is a vector whose last entry is 1, so that one product also adds the items' means.
+    """
+
+    needs = (prior.fit, user_types.fit)
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        trained = prior.LIKING in model.tables and model.shown.any()
+        part = model if trained else prior.from_content(model.features)
+        self._liking = part.tables[prior.LIKING]
+        items, width = self._liking.shape
+        if items <= HEAD:  # It is scanned whole, which is quicker by columns.
+            self._liking = np.asfortranarray(self._liking)
+        self._loadings = part.tables[prior.LOADINGS].reshape(items, 2, width)
+        self._doubt = part.tables[prior.DOUBT][:, 0]
+        self._explores = self._doubt.any()
+        self._reader = Reader(*part.constants[prior.READINGS])
+        self._types = user_types.Types.of(model)
+
+    def score(self, question: Question) -> Scores:
+        history = question.history
+        readings = self._reader.read(history.reactions, history.rewards)
+        taste = expected_taste(self._loadings, history.rows, history.reactions, readings)
+        if self._types is not None:
+            self._types.blend_into(taste, history.rows, history.reactions)
+        values = favour(self.model, question, question.candidates.dot(self._liking, taste))
+        return self._explore(question, values) if self._explores else Scores(values)
+
+    def _explore(self, question: Question, values: Floats) -> Scores:
+        """Thompson sampling on each item's mean, while the model rests on few users."""
+        luck = question.rng().standard_normal(len(values), np.float32)
+        drawn = values + luck * question.candidates.take(self._doubt)
+        kth_best = np.partition(values[question.eligible], -question.k)[-question.k]
+        # An item explores if only its luck lets it in, or if there is nothing else to go by.
+        return Scores(drawn, exploring=(values < kth_best) | (drawn > 2 * values))

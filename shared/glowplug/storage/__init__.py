@@ -1,0 +1,1 @@
+"""The store, and the event log's files."""
