@@ -17,6 +17,7 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 from vowpalwabbit import Workspace
 
+from glowplug.config.event_types import EVENT_TYPES
 from glowplug.contracts.arrays import Floats, Ints
 from glowplug.contracts.reactions import NEGATIVE, POSITIVE
 from glowplug.datasets.dataset import Dataset
@@ -36,7 +37,7 @@ class Peer(ABC):
     def __init__(self, training: Dataset, **settings: float) -> None:
         self.settings = {name: values[0] for name, values in self.CHOICES.items()} | settings
         self.scale = training.scale
-        facts = imported_facts(training.feedback, training.scale)
+        facts = imported_facts(training)
         facts = facts.filter(facts["reaction"].is_in([*POSITIVE, *NEGATIVE]))
         liked = facts["reaction"].is_in(list(POSITIVE))
         likes = dict(facts["item_id"].filter(liked).value_counts().rows())
@@ -76,7 +77,7 @@ class PeerVisit:
         return [self.peer.item_ids[column] for column in best]
 
     def learn(self, item_id: str, response: Response) -> None:
-        reaction, _ = self.peer.scale.judge(*response)
+        reaction, _ = EVENT_TYPES[response.type].judge(response.value, self.peer.scale)
         outcome = LIKED if reaction in POSITIVE else DISLIKED if reaction in NEGATIVE else SKIPPED
         self.history[self.peer.column_of[item_id]] = outcome
 

@@ -153,11 +153,11 @@ class ClicksAloneVisit:
 
 
 def clicks(setup: Setup) -> Iterator[TextTable]:
-    plan, rows = Plan(turns=50, slate=10), []
+    plan, rows = Plan(turns=50, k=10), []
     for name in DATA_SETS:
         users = setup.split(name).clicks_only()
         world = trained_world(users, ["default", "most-liked"])
-        recommender = Recommender(world.shelf.model, users.training.items, world.rules)
+        recommender = Recommender(world.model.trained, users.training.items, world.rules)
         shown = {
             policy: {
                 u.user_id: play(StepVisit(world, policy, u.user_id), u, plan) for u in users.users
@@ -175,9 +175,9 @@ def clicks(setup: Setup) -> Iterator[TextTable]:
 
 
 def rules(setup: Setup) -> Iterator[TextTable]:
-    users, plan, rows = setup.split("ml-100k"), Plan(turns=20, slate=10), []
+    users, plan, rows = setup.split("ml-100k"), Plan(turns=20, k=10), []
     world = trained_world(users, ["default"])
-    items = world.shelf.items
+    items = world.model.catalogue.items
     shown = {}
     for name, value in RULES:
         ruled = world._replace(rules=Rules(scale=world.rules.scale, **{name: value}))

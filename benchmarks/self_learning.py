@@ -13,6 +13,7 @@ from statistics import fmean
 
 import polars as pl
 
+from glowplug.config.event_types import EVENT_TYPES
 from glowplug.config.rules import Rules
 from glowplug.datasets.dataset import Dataset
 from glowplug.datasets.facts import FACT_SCHEMA, imported_facts
@@ -20,7 +21,7 @@ from glowplug.datasets.loading import load
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.simulated import SimulatedUser
 from glowplug.evaluation.split import simulated_users, split
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.model import Model
 from glowplug.step import World
 from glowplug.training.fitting import train
 
@@ -35,7 +36,13 @@ def serve(world: World, users: Sequence[SimulatedUser], seed: int) -> tuple[floa
         shown = play(StepVisit(world, "default", user.user_id, seed), user, PLAN)
         hits.append(len(user.hits.intersection(shown)))
         facts += [
-            (user.user_id, item_id, *world.rules.scale.judge(*response), 0.0, False)
+            (
+                user.user_id,
+                item_id,
+                *EVENT_TYPES[response.type].judge(response.value, world.rules.scale),
+                0.0,
+                False,
+            )
             for item_id in shown
             if (response := user.react(item_id))
         ]
@@ -50,12 +57,12 @@ def curve(dataset: Dataset, imported: int, seed: int) -> Iterator[tuple[int, flo
     user_ids = arrivals.unique(maintain_order=True).to_list()
     users = simulated_users(training)
     live = [users[user_id] for user_id in user_ids[imported:]]
-    log = imported_facts(training.feedback, training.scale)
+    log = imported_facts(training)
     log = log.filter(pl.col("user_id").is_in(user_ids[:imported]))
     served, served_hits = 0, None
     while True:
         model = train(log, training.items, policies=["default"], seed=seed)
-        world = World(Shelf(model, training.items), Rules(scale=training.scale))
+        world = World(Model(model, training.items), Rules(scale=training.scale))
         yield served, served_hits, serve(world, halves.users, seed)[0]
         batch = live[served : served + min(max(served, FIRST_BATCH), LARGEST_BATCH)]
         if not batch:

@@ -86,8 +86,8 @@ def evaluation(bench: Bench) -> Iterator[Row]:
 
 
 def _recommender(data: Split, names: list[str]) -> Recommender:
-    shelf, rules = trained_world(data, names)
-    return Recommender(shelf.model, shelf.items.values(), rules)
+    model, rules = trained_world(data, names)
+    return Recommender(model.trained, model.catalogue.items.values(), rules)
 
 
 def _decision_times(

@@ -19,6 +19,7 @@ from glowplug.contracts.reactions import Scale
 from glowplug.datasets.facts import imported_facts
 from glowplug.step import step
 from glowplug.storage.store import Store
+from glowplug.users import stored
 from glowplug.users.state import UserState
 from glowplug_cli.client.session import connect
 from glowplug_cli.local.stack import Stack
@@ -73,7 +74,7 @@ def heavy_user(bench: Bench) -> Iterator[Row]:
         state, _ = step(state, [batch], recommender.world, time.time())
         recommender.apply(batch)
     decision = min(seconds(lambda: recommender.recommend("heavy")) for _ in range(20))
-    figures = f"{decision * 1000:.1f} ms, {len(state.pack()) / 1000:.0f} kB"
+    figures = f"{decision * 1000:.1f} ms, {len(stored.pack(state)) / 1000:.0f} kB"
     yield Row("a user with 5,000 ratings: one decision, and the write for one click", figures)
 
 
@@ -81,7 +82,7 @@ def training(bench: Bench) -> Iterator[Row]:
     """model-refresh's whole job: reading the archive, the gate's trial, and every model."""
     for ratings, user_count, items in _TRAINING_SHAPES:
         store, data = str(bench.folder()), generated(ratings, user_count, items)
-        rows = imported_facts(data.feedback, data.scale).with_columns(seq=1, kind=pl.lit(0))
+        rows = imported_facts(data).with_columns(seq=1, kind=pl.lit(0))
         Archive(Store(store)).append(rows)
         job, facts = jobs.Train(store, 1, data.items, None), rows.height
         del rows, data

@@ -8,8 +8,8 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as model
 
 from deploy.grafana.panels import PROMETHEUS, by_policy, by_turn, figures, lines, shares
-from glowplug_evaluator.opening import CUTOFFS
-from glowplug_evaluator.spread import SLOTS
+from glowplug_evaluator.coverage import SLOTS
+from glowplug_evaluator.first_turns import CUTOFFS
 
 FILE = Path(__file__).parent / "dashboards" / "glowplug.json"
 

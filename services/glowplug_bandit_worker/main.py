@@ -3,7 +3,7 @@
 from glowplug.config.settings import Settings
 from glowplug.ops.logs import log_as_json
 from glowplug.ops.service import listen, run_jobs, serve_health, stop_signal
-from glowplug.streaming.live_shelf import LiveShelf
+from glowplug.streaming.live_model import LiveModel
 from glowplug.streaming.runtime import Runtime
 from glowplug.streaming.topics import create_topics
 from glowplug_bandit_worker.users import Users
@@ -13,7 +13,7 @@ def run(settings: Settings) -> None:
     log_as_json("bandit-worker", settings.log_level)
     listener = listen("bandit-worker", settings)
     topics = create_topics(settings)
-    live = LiveShelf(settings, topics)
+    live = LiveModel(settings, topics)
     runtime = Runtime(
         settings,
         topics,

@@ -19,8 +19,8 @@ _RATINGS_HELP = (
     "or a MovieLens name to download, such as ml-100k."
 )
 
-Ratings = Annotated[str, typer.Argument(metavar="RATINGS", help=_RATINGS_HELP)]
-OptionalRatings = Annotated[str | None, typer.Argument(metavar="[RATINGS]", help=_RATINGS_HELP)]
+Ratings = Annotated[str, typer.Argument(metavar="EVENTS", help=_RATINGS_HELP)]
+OptionalRatings = Annotated[str | None, typer.Argument(metavar="[EVENTS]", help=_RATINGS_HELP)]
 ItemsOption = Annotated[
     Path | None,
     typer.Option(
@@ -50,8 +50,26 @@ ColumnsOption = Annotated[
     typer.Option(
         "--column",
         metavar="NAME=HEADER",
-        help="The header of the user, item, rating, time or type column, or of the items file's "
-        "id, title, categories or year. May be repeated.",
+        help="The header of the user, item, rating, value, time, type, event_id or undo column, or "
+        "of the items file's id, title, categories or year. May be repeated.",
+        rich_help_panel=_PANEL,
+    ),
+]
+TypesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--type",
+        metavar="THEIRS=OURS",
+        help="What an event type of the file means; '*=view' covers every row. May be repeated.",
+        rich_help_panel=_PANEL,
+    ),
+]
+ContextOption = Annotated[
+    str,
+    typer.Option(
+        "--context",
+        metavar="COLUMN,...",
+        help="The columns that are each event's context, such as referrer.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -63,22 +81,18 @@ def load_dataset(
     scale: str | None = None,
     like_at: float | None = None,
     columns: list[str] | None = None,
+    types: list[str] | None = None,
+    context: str = "",
     deployed_scale: Callable[[], Scale | None] = lambda: None,
 ) -> Dataset:
+    from glowplug.config.settings import Settings
     from glowplug.contracts.reactions import Scale
     from glowplug.datasets.loading import load, load_catalogue
 
-    mapping = {}
-    for column in columns or []:
-        name, equals, header = column.partition("=")
-        if not equals:
-            raise GlowplugError(
-                f"write --column as NAME=HEADER, such as user=buyer, not {column!r}"
-            )
-        mapping[name] = header
+    mapping = _pairs(columns, "--column as NAME=HEADER, such as user=buyer")
     if ratings is None:
         if items is None:
-            raise GlowplugError("name a file of RATINGS, or a catalogue with --items FILE")
+            raise GlowplugError("name a file of EVENTS, or a catalogue with --items FILE")
         return load_catalogue(items, mapping)
     try:
         parsed_scale = None if scale is None else Scale.parse(scale)
@@ -90,5 +104,18 @@ def load_dataset(
         scale=parsed_scale,
         like_at=like_at,
         columns=mapping,
+        types=_pairs(types, "--type as THEIRS=OURS, such as transaction=purchase"),
+        event_types=Settings().event_types,
+        context=[header.strip() for header in context.split(",") if header.strip()],
         deployed_scale=deployed_scale,
     )
+
+
+def _pairs(options: list[str] | None, usage: str) -> dict[str, str]:
+    pairs = {}
+    for option in options or []:
+        name, equals, value = option.partition("=")
+        if not equals:
+            raise GlowplugError(f"write {usage}, not {option!r}")
+        pairs[name] = value
+    return pairs

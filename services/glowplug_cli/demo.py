@@ -45,7 +45,7 @@ def demo(
         with connect(stack.settings) as session:
             print(f"Importing {users.training.feedback.height:,} ratings and training", flush=True)
             with progress_bars() as bars:
-                importing.import_dataset(session, users.training, bars)
+                importing.import_dataset(session, users.training, bars, policies=_POLICIES)
             print(f"Streaming {len(users.users)} users that no model has seen", flush=True)
             with progress_bars() as bars:
                 visits = replaying.replay(session, users, _POLICIES, plan, bars)

@@ -1,12 +1,14 @@
 """`glowplug evaluate`: compares policies offline, with no broker."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from glowplug.contracts.errors import GlowplugError
+from glowplug.ops.threads import blas_environment
 from glowplug_cli import data_options as data
 from glowplug_cli import replay_options as options
 
@@ -19,6 +21,8 @@ def evaluate(
     scale: data.ScaleOption = None,
     like_at: data.LikeAtOption = None,
     columns: data.ColumnsOption = None,
+    types: data.TypesOption = None,
+    context: data.ContextOption = "",
     policy: options.PolicyOption = None,
     protocol: options.ProtocolOption = options.Protocol.CATALOGUE,
     turns: options.TurnsOption = 100,
@@ -40,6 +44,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Replay the newest fifth of a data set's users as newcomers, and compare policies."""
+    os.environ.update(blas_environment(1))  # Each core gets a process instead.
     from glowplug.config.settings import Settings
     from glowplug.evaluation import tables
     from glowplug.evaluation.replay import Plan
@@ -52,7 +57,7 @@ def evaluate(
     if report:
         _check_report_path(report, [Path(ratings), items])
     rules = Settings()
-    dataset = data.load_dataset(ratings, items, scale, like_at, columns)
+    dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context)
     users = split(dataset, strict).clicks_only() if clicks_only else split(dataset, strict)
     plan = Plan(turns, slate, protocol.value)
     _note_little_data(len(users.users), len(dataset.items), turns)

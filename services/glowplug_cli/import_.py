@@ -14,6 +14,8 @@ def import_(
     scale: data.ScaleOption = None,
     like_at: data.LikeAtOption = None,
     columns: data.ColumnsOption = None,
+    types: data.TypesOption = None,
+    context: data.ContextOption = "",
     update_items: Annotated[
         bool,
         typer.Option("--update-items", help="Replace the details of items that are already there."),
@@ -31,7 +33,7 @@ def import_(
 
     settings = Settings()
     deployed = partial(deployed_scale, settings, required=not dry_run)
-    dataset = data.load_dataset(ratings, items, scale, like_at, columns, deployed)
+    dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context, deployed)
     kinds = dataset.feedback["type"].value_counts(sort=True).rows()
     on_scale = {"rating": f" on the scale {dataset.scale}"}
     counts = ", ".join(f"{count:,} {kind}s{on_scale.get(kind, '')}" for kind, count in kinds)

@@ -17,6 +17,8 @@ def replay(
     scale: data.ScaleOption = None,
     like_at: data.LikeAtOption = None,
     columns: data.ColumnsOption = None,
+    types: data.TypesOption = None,
+    context: data.ContextOption = "",
     policy: options.PolicyOption = None,
     protocol: options.ProtocolOption = options.Protocol.CATALOGUE,
     turns: options.TurnsOption = 100,
@@ -49,14 +51,18 @@ def replay(
         raise GlowplugError("--train takes one policy: what a user taught it would help the others")
     settings = Settings()
     deployed = partial(importing.deployed_scale, settings)
-    users = split(data.load_dataset(ratings, items, scale, like_at, columns, deployed))
+    users = split(
+        data.load_dataset(ratings, items, scale, like_at, columns, types, context, deployed)
+    )
     plan = Plan(turns, slate, protocol.value)
     with connect(settings) as session, progress_bars() as bars:
         if warm or not importing.catalogue(session):
             note("importing the users to learn from")
-            importing.import_dataset(session, users.training, bars)
-        elif caveat := replaying.caveat(session, users):
-            note(caveat)
+            importing.import_dataset(session, users.training, bars, policies=policies)
+        else:
+            replaying.train_missing(session, policies)
+            if caveat := replaying.caveat(session, users):
+                note(caveat)
         visits = replaying.replay(session, users, policies, plan, bars, seed=seed, train=train)
     results = replaying.results_of(visits, users, plan)
     if as_json:

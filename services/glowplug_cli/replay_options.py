@@ -30,7 +30,7 @@ TurnsOption = Annotated[
     int, typer.Option(min=1, max=limits.HISTORY_LENGTH, help="Items shown to each user.")
 ]
 SlateOption = Annotated[
-    int, typer.Option(min=1, max=limits.SLATE_SIZE, help="Items shown at a time.")
+    int, typer.Option(min=1, max=limits.LIST_LENGTH, help="Items shown at a time.")
 ]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For all randomness.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

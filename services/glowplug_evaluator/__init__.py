@@ -1,1 +1,1 @@
-"""Scores what users were served and exports it to Prometheus."""
+"""Evaluator what users were served and exports it to Prometheus."""

@@ -7,9 +7,9 @@ from glowplug.ops.logs import log_as_json
 from glowplug.ops.service import listen, run_jobs, serve_health, stop_signal
 from glowplug.streaming.runtime import Runtime
 from glowplug.streaming.topics import create_topics
-from glowplug_evaluator.board import Board
-from glowplug_evaluator.scores import Scores
-from glowplug_evaluator.scoring import experiment_id
+from glowplug_evaluator.accounting import experiment_id
+from glowplug_evaluator.exporter import Exporter
+from glowplug_evaluator.processor import Evaluator
 from glowplug_evaluator.totals import Window
 
 
@@ -17,8 +17,8 @@ def run(settings: Settings) -> None:
     log_as_json("evaluator", settings.log_level)
     listener = listen("evaluator", settings)
     topics = create_topics(settings)
-    board = Board(Window(settings.window_seconds))
-    REGISTRY.register(board)
+    exporter = Exporter(Window(settings.window_seconds))
+    REGISTRY.register(exporter)
     experiment = experiment_id(settings)
     runtime = Runtime(
         settings,
@@ -26,7 +26,7 @@ def run(settings: Settings) -> None:
         group=topics.evaluator_group,
         source=topics.outcomes,
         changelog=topics.user_scores,
-        new_processor=lambda table: Scores(table, board, experiment, topics.dead_letters),
+        new_processor=lambda table: Evaluator(table, exporter, experiment, topics.dead_letters),
         # Nobody waits for these figures, and large, rare batches leave the CPU to serving.
         fetch_min_bytes=2**21,
         fetch_max_wait_ms=500,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 SLICES = 12
-FOR_GOOD = math.inf
+ALL_TIME = math.inf
 
 # A metric's name and then its label values.
 Series = tuple[str | int, ...]
@@ -31,7 +31,7 @@ class Window:
 
 
 class Totals(defaultdict[float, Sums]):
-    """Sums by the slice in which they arose, or under FOR_GOOD."""
+    """Sums by the slice in which they arose, or under ALL_TIME."""
 
     def __init__(self) -> None:
         super().__init__(lambda: defaultdict(float))

@@ -12,25 +12,36 @@ import msgspec
 from glowplug.contracts.errors import FormatError, GlowplugError
 from glowplug.contracts.registry import MODELS_FOLDER, ModelInfo
 from glowplug.ops.logs import log_as_json
-from glowplug.policies.model import Model
+from glowplug.policies.trained import TrainedModel
+from glowplug.storage import archive_v1
+from glowplug.storage.archive import Archive
+from glowplug.storage.catalogue_log import merge_items
+from glowplug.storage.event_log import EventLog
 from glowplug.storage.store import Store
-from glowplug.training import gate
-from glowplug_model_refresh.archive import Archive
-from glowplug_model_refresh.jobs import Done, Merge, Train
+from glowplug.streaming.topics import home_of
+from glowplug.training import model_file
+from glowplug_model_refresh.jobs import Done, Job, Migrate, Tidy, Train
 
 _EXTRA_NICENESS = 6  # Below its parent, which has heartbeats to send.
 
 
-def run(job: Merge | Train) -> Done:
+def run(job: Job) -> Done:
     store = Store(job.store)
-    if isinstance(job, Merge):
-        Archive(store).merge()
-        return Done()
-    return _train(store, job)
+    match job:
+        case Migrate():
+            archive_v1.migrate(store, lambda user_id: home_of(user_id.encode(), job.homes))
+        case Tidy():
+            EventLog(store).tidy()
+            merge_items(store)
+        case Train():
+            return _train(store, job)
+    return Done()
 
 
 def _train(store: Store, job: Train) -> Done:
-    from glowplug.training.fitting import train  # Slow to import, and a merge can do without.
+    # Slow to import, and the other jobs can do without.
+    from glowplug.training import gate
+    from glowplug.training.fitting import train
 
     started = time.time()
     facts = Archive(store).facts()
@@ -42,9 +53,9 @@ def _train(store: Store, job: Train) -> Done:
         if rival and (objection := gate.objection(trial, rival, job.items, replays)):
             return Done(objection=objection)
 
-    model = train(facts, job.items)
-    data = model.to_bytes()
-    Model.from_bytes(data)  # What would not load is never announced.
+    model = train(facts, job.items, policies=job.policies)
+    data = model_file.dump(model)
+    model_file.load(data)  # What would not load is never announced.
     checksum = sha256(data).hexdigest()
     stem = f"{MODELS_FOLDER}/{job.version:08d}-{checksum[:12]}"
     info = ModelInfo(
@@ -56,17 +67,18 @@ def _train(store: Store, job: Train) -> Done:
         facts=facts.height,
         users=facts["user_id"].n_unique(),
         items=len(model.item_ids),
+        policies=tuple(model.policies),
     )
     store.write(info.file, data)
     if trial and info.trial_file:
-        store.write(info.trial_file, trial.to_bytes())
+        store.write(info.trial_file, model_file.dump(trial))
     return Done(model=info)
 
 
-def _rival(store: Store, file: str | None) -> Model | None:
+def _rival(store: Store, file: str | None) -> TrainedModel | None:
     """A lost or damaged rival must not block the model that would replace it."""
     with suppress(FormatError, FileNotFoundError):
-        return Model.from_bytes(store.read(file)) if file else None
+        return model_file.load(store.read(file)) if file else None
     return None
 
 
@@ -78,7 +90,7 @@ def _exit_with_parent() -> None:
 def main() -> None:
     os.nice(_EXTRA_NICENESS)
     log_as_json("model-refresh", "INFO")
-    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Merge | Train)
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         done = run(job)

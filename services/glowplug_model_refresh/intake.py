@@ -1,8 +1,9 @@
-"""Reads the outcomes topic into the archive, and the items topic into memory, a bit at a time."""
+"""Reads the outcomes and items topics into the event log, a bit at a time."""
 
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from typing import Literal
 
 import msgspec
@@ -10,28 +11,34 @@ from aiokafka import AIOKafkaProducer
 
 from glowplug.config.settings import Settings
 from glowplug.contracts import wire
-from glowplug.contracts.errors import FormatError, NewerVersionError
+from glowplug.contracts.errors import FormatError
 from glowplug.contracts.items import Item
-from glowplug.contracts.outcomes import Outcome, Reacted
+from glowplug.contracts.outcomes import Erased, Outcome, Reacted, Shown
+from glowplug.contracts.reactions import RATINGS
+from glowplug.storage import archive_v1
+from glowplug.storage.catalogue_log import append_items
+from glowplug.storage.event_log import EventLog
+from glowplug.storage.log_rows import Rows
 from glowplug.storage.store import Store
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
 from glowplug.streaming.log_reading import Reader, Record, first_after
+from glowplug.streaming.outcomes import JunkError, read_outcome
 from glowplug.streaming.progress import LOST, report_gap
 from glowplug.streaming.topics import Topics
-from glowplug_model_refresh.archive import Archive, Rows
+from glowplug_model_refresh import jobs
 
 log = logging.getLogger(__name__)
 
 _POSITION_FILE = "archive-position.json"
-_FLUSH_ROWS = 500_000
+_FLUSH_BYTES = 32 * 2**20
 _FLUSH_SECONDS = 30
 
 
 class Position(msgspec.Struct, kw_only=True):
-    """How far the archive has read. It is written after the rows, so it is never ahead of them."""
+    """How far the log has read. It is written after the rows, so it is never ahead of them."""
 
-    v: Literal[1] = 1
+    v: Literal[1, 2] = 2  # Only the number differs. It keeps an older release away from the log.
     outcomes_topic_id: str
     offsets: dict[int, int] = {}
     # Of each partition's records so far, to tell if a power cut has replaced the log's end.
@@ -40,7 +47,6 @@ class Position(msgspec.Struct, kw_only=True):
     changed_at: float = 0.0
 
 
-_read_outcome = wire.RecordReader[Outcome](Outcome)
 _read_position = wire.RecordReader[Position](Position)
 
 
@@ -56,9 +62,8 @@ class Intake:
     ) -> None:
         self.items: dict[str, Item] = {}
         self.position = _saved_position(store, topics.layout.shapes[topics.outcomes].topic_id)
-        self.segments_written = len(Archive(store).segments())
-        # A crash may have come between archiving an erasure and carrying it out.
-        self.holds_erased_rows = self.segments_written > 1
+        self.holds_erased_rows = EventLog(store).has_pending_erasures()
+        self.untidy_flushes = 0
         self.has_live_ratings = False
         self._store = store
         self._settings = settings
@@ -66,9 +71,13 @@ class Intake:
         self._outcomes = outcomes
         self._items = items
         self._producer = producer
-        self._rows = Rows()
+        self._must_migrate = archive_v1.is_present(store)
+        self._rows: defaultdict[int, Rows] = defaultdict(Rows)
+        self._changed_items: dict[str, Item] = {}  # At first all of them, which is a snapshot.
+        self._last_seqs: dict[int, int] = {}
         self._saved = wire.encode(self.position)
-        self._flushed_at = time.monotonic()
+        self.position.v = 2
+        self._flushed_at, self._held_bytes = time.monotonic(), 0
         LOST.labels(topics.outcomes)
 
     async def find_place(self) -> None:
@@ -80,7 +89,8 @@ class Intake:
         self._outcomes.seek(offsets)
 
     async def catch_up(self) -> None:
-        """Reads all that is there now. Raises OSError, losing nothing, if the store fails."""
+        """Reads all that is there now. If the store fails, it raises and loses nothing."""
+        await self._migrate()
         await self._flush_if_due()
         async for records in self._items.to_end():
             for record in records:
@@ -96,42 +106,62 @@ class Intake:
             await self._flush_if_due()
 
     async def flush(self) -> None:
-        if len(self._rows):
-            await asyncio.to_thread(lambda: Archive(self._store).append(self._rows.frame()))
-            self.holds_erased_rows |= self._rows.has_erasure
-            self.segments_written += 1
-            self._rows = Rows()
+        self.untidy_flushes += bool(self._rows or self._changed_items)
+        for partition, rows in list(self._rows.items()):
+            self.holds_erased_rows |= bool(rows.erasures)
+            await asyncio.to_thread(EventLog(self._store).append, partition, rows)
+            del self._rows[partition]
+        if self._changed_items:
+            await asyncio.to_thread(append_items, self._store, self._changed_items.values())
+            self._changed_items = {}
+        await self._save_position()
+        self._flushed_at, self._held_bytes = time.monotonic(), 0
+
+    async def _save_position(self) -> None:
         if (position := wire.encode(self.position)) != self._saved:
             await asyncio.to_thread(self._store.write, _POSITION_FILE, position)
             self._saved = position
-        self._flushed_at = time.monotonic()
+
+    async def _migrate(self) -> None:
+        if self._must_migrate:
+            await self._save_position()
+            log.info("moving the archive into the event log")
+            await jobs.in_child(jobs.Migrate(self._settings.store, self._topics.layout.homes))
+            self._must_migrate, self.holds_erased_rows = False, True
 
     async def _flush_if_due(self) -> None:
         is_late = time.monotonic() - self._flushed_at > _FLUSH_SECONDS
-        if is_late or self._rows.has_erasure or len(self._rows) >= _FLUSH_ROWS:
+        has_erasure = any(rows.erasures for rows in self._rows.values())
+        if is_late or has_erasure or self._held_bytes >= _FLUSH_BYTES:
             await self.flush()
 
     def _take_outcome(self, record: Record) -> None:
-        before = len(self._rows)
         try:
-            outcome = _read_outcome(record.value)
-            self._rows.add(outcome)
-            if isinstance(outcome, Reacted) and outcome.source == "live":
-                self.has_live_ratings |= outcome.value is not None
-        except NewerVersionError:
-            raise
-        except (FormatError, ValueError) as error:  # The evaluator files the dead letter.
+            outcome = read_outcome(record.value, time.time())
+        except JunkError as error:  # The evaluator files the dead letter.
             log.warning("refused an outcome: %s", error, extra={"offset": record.offset})
+        else:
+            if outcome.seq > self._last_seqs.get(record.partition, 0):
+                self._last_seqs[record.partition] = outcome.seq
+                self._log(record.partition, outcome)
+                self._held_bytes += len(record.value or b"")
         self.position.offsets[record.partition] = record.offset + 1
         newest = self.position.newest_timestamps
         newest[record.partition] = max(newest.get(record.partition, 0), record.timestamp)
-        if len(self._rows) > before:
+
+    def _log(self, partition: int, outcome: Outcome) -> None:
+        if outcome.source == "replay" and not isinstance(outcome, Erased):
+            return  # Its user is only simulated.
+        self._rows[partition].add(outcome)
+        if not isinstance(outcome, Shown):
             self.position.changed_at = time.time()
+        if isinstance(outcome, Reacted) and outcome.source == "live":
+            self.has_live_ratings |= outcome.reaction in RATINGS
 
     async def _take_item(self, record: Record) -> None:
         try:
             item = read_item(record.key, record.value)
-            self.items[item.item_id] = item
+            self.items[item.item_id] = self._changed_items[item.item_id] = item
         except FormatError as error:
             if record.offset >= self.position.items_offset:
                 letter = wire.encode(DeadLetter.of(record, str(error), time.time()))

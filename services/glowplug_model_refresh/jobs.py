@@ -15,7 +15,12 @@ from glowplug.contracts.registry import ModelInfo
 from glowplug.ops.threads import blas_environment
 
 
-class Merge(msgspec.Struct, tag=True):
+class Migrate(msgspec.Struct, tag=True):
+    store: str
+    homes: int
+
+
+class Tidy(msgspec.Struct, tag=True):
     store: str
 
 
@@ -23,7 +28,11 @@ class Train(msgspec.Struct, tag=True):
     store: str
     version: int
     items: list[Item]
+    policies: list[str]
     rival_file: str | None  # The trial model to beat, if any.
+
+
+Job = Migrate | Tidy | Train
 
 
 class Done(msgspec.Struct):
@@ -34,7 +43,7 @@ class Done(msgspec.Struct):
     error: str | None = None
 
 
-async def in_child(job: Merge | Train) -> Done:
+async def in_child(job: Job) -> Done:
     """Raises GlowplugError if the job fails."""
     # Half of the cores are left to serving. Spinning BLAS threads would ignore their priority.
     threads = max((os.cpu_count() or 1) // 2, 1)

@@ -16,7 +16,14 @@ from glowplug.ops.logs import log_as_json
 from glowplug.ops.service import listen, run_jobs, serve_health, stop_signal, until_first_ends
 from glowplug.storage.store import Store, StoreError
 from glowplug.streaming import clients
-from glowplug.streaming.control import COMMAND_PREFIX, Reply, decode_registry, read_message
+from glowplug.streaming.control import (
+    COMMAND_PREFIX,
+    WANTED_PREFIX,
+    Reply,
+    Wanted,
+    decode_registry,
+    read_message,
+)
 from glowplug.streaming.leadership import when_leader
 from glowplug.streaming.lease import Lease, lease_producer
 from glowplug.streaming.log_reading import reading
@@ -94,12 +101,14 @@ async def _obey(
         records = [record async for batch in reader.to_end() for record in batch]
         while True:
             for key, value in {record.key: record.value for record in records}.items():
-                if key and key.startswith(COMMAND_PREFIX) and value:
+                if key and key.startswith((COMMAND_PREFIX, WANTED_PREFIX)) and value:
                     try:
                         message = read_message(value)
                     except FormatError as error:
                         await answer(key, Reply(message=str(error)))
                         continue
-                    if not isinstance(message, Reply):
+                    if isinstance(message, Wanted):
+                        refresher.want(message.policy, message.time)
+                    elif not isinstance(message, Reply):
                         await refresher.obey(message, partial(answer, key))
             records = await reader.poll()

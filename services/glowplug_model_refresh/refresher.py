@@ -10,6 +10,7 @@ from prometheus_client import Counter, Gauge
 
 from glowplug.config.settings import Settings
 from glowplug.contracts.errors import GlowplugError, NewerVersionError
+from glowplug.policies import POLICIES
 from glowplug.streaming.control import Command, Reply, Retrain, Rollback
 from glowplug.streaming.lease import LeaseLostError
 from glowplug_model_refresh import jobs
@@ -28,8 +29,9 @@ for _result in ("published", "held", "rejected", "failed"):
     TRAININGS.labels(_result)
 
 _PAUSE_SECONDS = 2
-_MOST_SEGMENTS = 64
-_MERGE_PAUSES = 5  # After a merge, the next waits this many times as long as it took.
+_MOST_UNTIDY_FLUSHES = 32
+_WANTED_SECONDS = 7 * 24 * 3600  # A policy is in use for this long after a request has named it.
+_TIDY_PAUSES = 5  # After tidying the log, the next time waits this many times as long as it took.
 
 Answer = Callable[[Reply], Awaitable[None]]
 
@@ -45,13 +47,21 @@ class Refresher:
         self._untrained_since: float | None = None
         self._due_at = math.inf
         self._check_model_at = 0.0
-        self._merge_at = 0.0
+        self._tidy_at = 0.0
+        self._wanted_at: dict[str, float] = {}
+        self._tried_policies: set[str] = set()
+
+    def want(self, policy: str, at: float) -> None:
+        if policy in POLICIES:
+            self._wanted_at[policy] = max(self._wanted_at.get(policy, 0.0), at)
 
     async def obey(self, command: Command, answer: Answer) -> None:
         """A rollback is urgent, so it does not wait for a training run to end."""
         if isinstance(command, Retrain):
             if command.scale:
                 await self._releases.adopt_scale(command.scale)
+            for policy in command.policies:
+                self.want(policy, time.time())
             self._retrains.put_nowait((command, answer))
             return
         try:
@@ -83,11 +93,11 @@ class Refresher:
         await self._releases.keep_lease()
         try:
             await self._intake.catch_up()
-            await self._merge_if_due()
+            await self._tidy_if_due()
         except NewerVersionError:
             raise
         except (GlowplugError, OSError) as error:
-            log.error("cannot update the archive: %s", error)
+            log.error("cannot update the event log: %s", error)
         await self._settle_scale()
         now = time.time()
         if self._intake.position.changed_at > self._trained_at and not self._untrained_since:
@@ -97,8 +107,17 @@ class Refresher:
         if now >= self._check_model_at:
             self._check_model_at = now + self._settings.retrain_seconds
             await self._check_model()
-        if now >= self._due_at:
+        if now >= self._due_at or self._untrained_policies() - self._tried_policies:
             await self._retrain(Retrain())
+
+    def _policies_in_use(self) -> set[str]:
+        since = time.time() - _WANTED_SECONDS
+        wanted = (policy for policy, at in self._wanted_at.items() if at > since)
+        return {"default", *self._settings.policies, *wanted} & POLICIES.keys()
+
+    def _untrained_policies(self) -> set[str]:
+        models = self._releases.registry.models
+        return models[-1].lacks(self._policies_in_use()) if models else set()
 
     async def _settle_scale(self) -> None:
         """A scale that is set, or that live ratings are on, is one that no import may guess at."""
@@ -119,20 +138,20 @@ class Refresher:
             log.error("replacing a broken model: %s", damage, extra={"model_version": info.version})
             await self._retrain(Retrain(unchecked=True))
 
-    async def _merge_if_due(self) -> None:
+    async def _tidy_if_due(self) -> None:
         started = time.monotonic()
-        if started < self._merge_at:
+        if started < self._tidy_at:
             return
-        if self._intake.holds_erased_rows or self._intake.segments_written > _MOST_SEGMENTS:
+        if self._intake.holds_erased_rows or self._intake.untidy_flushes > _MOST_UNTIDY_FLUSHES:
             try:
-                await jobs.in_child(jobs.Merge(self._settings.store))
+                await jobs.in_child(jobs.Tidy(self._settings.store))
             finally:
-                self._merge_at = time.monotonic() + _MERGE_PAUSES * (time.monotonic() - started)
-            self._intake.holds_erased_rows, self._intake.segments_written = False, 0
+                self._tidy_at = time.monotonic() + _TIDY_PAUSES * (time.monotonic() - started)
+            self._intake.holds_erased_rows, self._intake.untidy_flushes = False, 0
 
     async def _retrain(self, retrain: Retrain) -> Reply:
         started = time.monotonic()
-        self._due_at = math.inf
+        self._due_at, self._tried_policies = math.inf, self._policies_in_use()
         try:
             result, reply = await self._train_and_release(retrain)
         except LeaseLostError:
@@ -152,14 +171,16 @@ class Refresher:
         await self._intake.flush()
         self._tried_at = time.time()
         if self._intake.holds_erased_rows:
-            self._merge_at = 0.0
-            await self._merge_if_due()
+            self._tidy_at = 0.0
+            await self._tidy_if_due()
         registry = self._releases.registry
         current = None if retrain.unchecked else registry.info(registry.serving)
         items = [item for item in self._intake.items.values() if not item.deleted]
         version = self._releases.next_version()
         rival = current.trial_file if current else None
-        done = await jobs.in_child(jobs.Train(self._settings.store, version, items, rival))
+        done = await jobs.in_child(
+            jobs.Train(self._settings.store, version, items, sorted(self._tried_policies), rival)
+        )
         if done.model is None:
             advice = "`glowplug retrain --force` serves it anyway"
             return "rejected", Reply(message=f"the new model is worse: {done.objection}; {advice}")

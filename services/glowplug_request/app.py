@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from glowplug.contracts import limits
+from glowplug.contracts.errors import RequestConflictError
 from glowplug.ops.service import health_page
 from glowplug_request import item_routes, user_routes
 from glowplug_request.backend import Backend
@@ -18,7 +19,14 @@ from glowplug_request.page import add_page
 from glowplug_request.problems import refusal, refuse_unknown_parameters, too_large
 from glowplug_request.publisher import NotPublishedError
 
-_REFUSED = (HTTPException, NotPublishedError, TooLargeError, ClientDisconnect, Exception)
+_REFUSED = (
+    HTTPException,
+    RequestConflictError,
+    NotPublishedError,
+    TooLargeError,
+    ClientDisconnect,
+    Exception,
+)
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -56,6 +64,8 @@ async def _refuse(call: Request, error: Exception) -> Response:
             refused.headers = error.headers
         case HTTPException():
             refused = error
+        case RequestConflictError():
+            refused = refusal(HTTPStatus.CONFLICT, str(error), "body", "request_id")
         case TooLargeError():
             refused = too_large(limits.RECORD_BYTES)
         case ClientDisconnect():

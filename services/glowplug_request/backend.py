@@ -9,7 +9,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from glowplug.config.settings import Settings
 from glowplug.contracts import limits, wire
-from glowplug.streaming.live_shelf import LiveShelf
+from glowplug.streaming.live_model import LiveModel
 from glowplug.streaming.topics import Topics
 from glowplug_request.exchange import Exchange
 
@@ -36,7 +36,7 @@ class Backend:
     settings: Settings
     topics: Topics
     exchange: Exchange
-    live: LiveShelf
+    live: LiveModel
 
 
 def backend_of(call: Request) -> Backend:

@@ -7,13 +7,16 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 
 from glowplug.config.settings import Settings
 from glowplug.contracts import limits, wire
+from glowplug.contracts.errors import RequestConflictError
 from glowplug.contracts.events import Event, Lookup, Request, Retraction
 from glowplug.ops.service import until_first_ends
+from glowplug.step.serving import body_hash
 from glowplug.streaming.log_reading import Reader, reading
 from glowplug.streaming.sending import Outgoing
 from glowplug.streaming.topics import Topics
@@ -33,6 +36,13 @@ class _Addressed(msgspec.Struct, gc=False):
 
     user_id: str
     request_id: str | None
+    kind: str = ""  # Only a conflict and a receipt have one.
+    deadline: float | None = None
+
+
+class _Caller(NamedTuple):
+    event: Request | Lookup
+    answer: asyncio.Future[bytes]
 
 
 _read_address = msgspec.json.Decoder(_Addressed).decode
@@ -47,7 +57,7 @@ class Exchange:
         self.reply_partition = drawn if chosen is None else chosen
         self._settings = settings
         self._topics = topics
-        self._waiting: dict[tuple[str, str | None], list[asyncio.Future[bytes]]] = {}
+        self._waiting: dict[tuple[str, str | None], list[_Caller]] = {}
         self._retractions: deque[Outgoing] = deque(maxlen=_MOST_UNSENT_RETRACTIONS)
         self._has_retractions = asyncio.Event()
 
@@ -78,12 +88,14 @@ class Exchange:
         await self.publisher.publish(records, self._settings.publish_timeout_seconds)
 
     async def ask(self, event: Request | Lookup, seconds: float) -> bytes | None:
-        """The worker's answer as JSON, or None if it does not come in time."""
+        """The worker's answer as JSON, or None if it is late. Raises RequestConflictError."""
         record = self._record(event)
         address = (event.user_id, event.request_id)
         answer = asyncio.get_running_loop().create_future()
         callers = self._waiting.setdefault(address, [])
-        callers.append(answer)
+        if callers and _is_another_body(callers[0].event, event):
+            raise RequestConflictError
+        callers.append(caller := _Caller(event, answer))
         try:
             async with asyncio.timeout(seconds):
                 await self.publisher.deliver([record])
@@ -92,7 +104,7 @@ class Exchange:
         except TimeoutError, NotPublishedError:
             return answer.result() if answer.done() and not answer.cancelled() else None
         finally:
-            callers.remove(answer)
+            callers.remove(caller)
             if not callers:
                 del self._waiting[address]
 
@@ -112,9 +124,15 @@ class Exchange:
             for record in await reader.poll():
                 with suppress(ValueError, RecursionError):  # Not a worker's answer, so nobody's.
                     to = _read_address(record.value or b"")
-                    for answer in self._waiting.get((to.user_id, to.request_id), ()):
-                        if not answer.done():
+                    for event, answer in self._waiting.get((to.user_id, to.request_id), ()):
+                        if not to.kind and not answer.done():
                             answer.set_result(record.value or b"")
+                        elif (
+                            to.kind == "conflict"
+                            and to.deadline == event.deadline
+                            and not answer.done()
+                        ):
+                            answer.set_exception(RequestConflictError())
 
     async def _keep_retracting(self) -> None:
         while True:
@@ -132,3 +150,12 @@ class Exchange:
             await self.publisher.publish(batch, self._settings.publish_timeout_seconds)
             for _ in batch:
                 self._retractions.popleft()
+
+
+def _is_another_body(first: Request | Lookup, second: Request | Lookup) -> bool:
+    """Answers are matched by id, so the second caller would get the first one's."""
+    return (
+        isinstance(first, Request)
+        and isinstance(second, Request)
+        and body_hash(first) != body_hash(second)
+    )

@@ -9,7 +9,7 @@ import uvicorn
 from glowplug.config.settings import Settings
 from glowplug.ops.logs import log_as_json
 from glowplug.ops.service import listen, run_jobs, stop_signal
-from glowplug.streaming.live_shelf import LiveShelf
+from glowplug.streaming.live_model import LiveModel
 from glowplug.streaming.topics import create_topics, watch_topics
 from glowplug_request.app import create_app
 from glowplug_request.backend import Backend
@@ -29,7 +29,7 @@ def run(settings: Settings) -> None:
     key = api_key(settings)
     listener = listen("request", settings)
     topics = create_topics(settings)
-    backend = Backend(settings, topics, Exchange(settings, topics), LiveShelf(settings, topics))
+    backend = Backend(settings, topics, Exchange(settings, topics), LiveModel(settings, topics))
     server = _Server(
         uvicorn.Config(
             Gate(create_app(backend), key, settings.max_in_flight),

@@ -18,6 +18,7 @@ _REFUSALS = {
 }
 _OTHER_REFUSALS = {
     404: "There is no such item or user.",
+    409: "The `request_id` is that of an earlier request with another body.",
     503: "Kafka or the worker did not answer. It is safe to retry.",
 }
 

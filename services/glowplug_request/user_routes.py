@@ -12,10 +12,12 @@ from fastapi import Request as Call
 from msgspec.structs import asdict, replace
 from prometheus_client import Counter
 
+from glowplug.config.placements import placement_named
 from glowplug.contracts import events, limits
 from glowplug.contracts.answers import Profile, Recommendation
 from glowplug.policies import policy_type
-from glowplug.step import World, step
+from glowplug.step import step
+from glowplug.step.feedback import judge
 from glowplug.users.state import UserState
 from glowplug_request.backend import Accepted, Backend, PathId, backend_of, json_response
 from glowplug_request.openapi import described
@@ -37,14 +39,17 @@ _REQUEST = msgspec.json.Decoder(events.RequestBody)
 _FEEDBACK: msgspec.json.Decoder[FeedbackBatch] = msgspec.json.Decoder(FeedbackBatch)
 
 
-@router.post("/v1/recommendations", **described(body=events.RequestBody, answer=Recommendation))
+@router.post(
+    "/v1/recommendations",
+    **described(body=events.RequestBody, answer=Recommendation, may_fail=(409,)),
+)
 async def recommend(call: Call) -> Response:
     """A user's next items. If the worker misses the deadline, a popular list marked `fallback`."""
     backend = backend_of(call)
     body = await read_body(call, _REQUEST)
-    if body.policy is not None:
-        with naming_the_field("body"):
-            policy_type(body.policy)
+    with naming_the_field("body"):
+        placement_named(body.placement)
+        policy_type(body.policy or "default")
     request_id = body.request_id = body.request_id or secrets.token_hex(8)
     seconds = backend.settings.deadline_seconds
     request = events.Request(
@@ -71,20 +76,19 @@ async def recommend(call: Call) -> Response:
 
 @router.post("/v1/feedback", **described(202, body=FeedbackBatch, answer=Accepted, may_fail=(503,)))
 async def feedback(call: Call) -> Response:
-    """One reaction or a list of them. If any is refused, none is sent."""
+    """One event or a list of them. If any is refused, none is sent."""
     backend = backend_of(call)
     body = await read_body(call, _FEEDBACK)
     batch = body if isinstance(body, list) else [body]
-    scale, now = backend.live.rules.rating_scale, time.time()
+    rules, now, sent = backend.live.rules, time.time(), []
     for index, one in enumerate(batch):
+        event = events.Feedback(**asdict(one), acts_like=rules.event_types.get(one.type))
         with naming_the_field("body", *([index] if body is batch else [])):
-            scale.judge(one.type, one.value)
-            events.check_time(one.timestamp, now)
-    # The scale goes along, so that a worker with other settings cannot refuse what got a 202.
-    await backend.exchange.tell(
-        events.Feedback(**asdict(one), scale=scale if one.type == "rating" else None)
-        for one in batch
-    )
+            kind, _, _ = judge(event, rules, now)
+        # The settings go along, so that a worker with others cannot refuse what got a 202.
+        event.scale = rules.rating_scale if kind.value == "rating" else None
+        sent.append(event)
+    await backend.exchange.tell(sent)
     return json_response(Accepted(len(batch)), HTTPStatus.ACCEPTED)
 
 
@@ -115,8 +119,7 @@ async def erase(call: Call, user_id: PathId) -> Response:
 def _fallback(backend: Backend, request: events.Request) -> Recommendation:
     """What a user with no history would get from `popular`, under this request's filters."""
     preview = replace(request, policy="popular", preview=True, deadline=None)
-    world = World(backend.live.shelf, backend.live.rules)
-    _, (recommendation,) = step(UserState(), [preview], world, time.time())
+    _, (recommendation,) = step(UserState(), [preview], backend.live.world, time.time())
     assert isinstance(recommendation, Recommendation)
     recommendation.fallback = True
     return recommendation

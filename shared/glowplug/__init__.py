@@ -8,13 +8,15 @@ if TYPE_CHECKING:
     from glowplug.contracts.reactions import Scale
     from glowplug.datasets.loading import load
     from glowplug.recommender import Recommender
+    from glowplug.storage.store import Store
 
-__all__ = ["Item", "Recommender", "Scale", "load"]
+__all__ = ["Item", "Recommender", "Scale", "Store", "load"]
 
 _HOMES = {
     "Item": "contracts.items",
     "Recommender": "recommender",
     "Scale": "contracts.reactions",
+    "Store": "storage.store",
     "load": "datasets.loading",
 }
 

@@ -15,26 +15,29 @@ from glowplug.contracts.answers import Profile, Recommendation, SimilarItems
 from glowplug.contracts.errors import FormatError, require_version
 from glowplug.contracts.events import Erasure, Event, Feedback, Lookup, Request
 from glowplug.contracts.items import Item
-from glowplug.contracts.reactions import FeedbackType, Scale
+from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import Dataset
 from glowplug.datasets.facts import imported_facts
 from glowplug.datasets.imports import import_events
 from glowplug.policies import policy_type
 from glowplug.policies.model import Model
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.trained import TrainedModel
 from glowplug.ranking.similar import Metric, SimilarQuery, similar_items
 from glowplug.step import World, step
 from glowplug.storage.store import write_durably
+from glowplug.training import model_file
 from glowplug.training.fitting import train
+from glowplug.users import stored
 from glowplug.users.state import UserState
 
-FILE_VERSION = 1
+FILE_VERSION = 2
 
 
 class _Saved(msgspec.Struct):
     rules: dict[str, Any]
     items: list[Item]
     states: dict[str, bytes]
+    tombstones: dict[bytes, bytes] = {}
 
 
 def _checked[Checked](value: object, expected: type[Checked]) -> Checked:
@@ -56,16 +59,17 @@ class Recommender:
 
     def __init__(
         self,
-        model: Model,
+        model: TrainedModel,
         items: Collection[Item],
         rules: Rules | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.world = World(Shelf(model, _checked(list(items), list[Item])), rules or Rules())
+        self.world = World(Model(model, _checked(list(items), list[Item])), rules or Rules())
         for name in self.world.rules.policies:
             policy_type(name)
         self._clock = clock
         self._states: dict[str, UserState] = {}
+        self._tombstones: dict[bytes, bytes] = {}
 
     @classmethod
     def fit(
@@ -80,9 +84,10 @@ class Recommender:
 
         `policies` limits training to what those policies need; `rules` are fields of `Rules`.
         """
-        facts = imported_facts(dataset.feedback, dataset.scale)
+        facts = imported_facts(dataset)
         model = train(facts, dataset.items, policies=policies, seed=seed)
-        recommender = cls(model, dataset.items, Rules(**{"scale": dataset.scale, **rules}))
+        of_the_data: dict[str, Any] = {"scale": dataset.scale, "event_types": dataset.event_types}
+        recommender = cls(model, dataset.items, Rules(**of_the_data | rules))
         for batch in import_events(dataset):
             recommender.apply(batch)
         return recommender
@@ -97,7 +102,7 @@ class Recommender:
         self,
         user_id: str | int,
         item_id: str | int,
-        type: FeedbackType,  # noqa: A002  (named as in the HTTP API)
+        type: str,  # noqa: A002  (named as in the HTTP API)
         value: float | None = None,
         **options: Any,
     ) -> None:
@@ -107,7 +112,7 @@ class Recommender:
     def similar(self, item_id: str | int, k: int = 10, metric: Metric = "cosine") -> SimilarItems:
         """Raises KeyError for an item that is not in the catalogue."""
         query = _checked({"k": k, "metric": metric}, SimilarQuery)
-        return similar_items(self.world.shelf, str(item_id), query.k, query.metric)
+        return similar_items(self.world.model, str(item_id), query.k, query.metric, self._clock())
 
     def profile(self, user_id: str | int) -> Profile:
         profile: Profile = self.apply(Lookup(user_id=str(user_id), request_id="profile"))[-1]
@@ -115,32 +120,39 @@ class Recommender:
 
     def erase(self, user_id: str | int) -> None:
         self.apply(Erasure(user_id=str(user_id)))
-        del self._states[str(user_id)]
 
     def put_items(self, items: Collection[Item]) -> None:
         """Adds or changes items, or deletes those marked `deleted`."""
-        self.world = self.world._replace(
-            shelf=self.world.shelf.updated(_checked(list(items), list[Item]))
+        model, now = self.world.model, self._clock()
+        model.put_items(
+            [model.catalogue.dated(item, now) for item in _checked(list(items), list[Item])]
         )
 
     def apply(self, event: Event) -> list[Any]:
         """Runs one event through the step, and returns the step's outputs."""
-        state = self._states.get(event.user_id) or UserState()
-        self._states[event.user_id], outputs = step(state, (event,), self.world, self._clock())
+        user_id, key = event.user_id, stored.tombstone_key(event.user_id)
+        before = stored.restore(self._states.get(user_id), self._tombstones.get(key))
+        state, outputs = step(before, (event,), self.world, self._clock())
+        if isinstance(event, Erasure):
+            self._tombstones[key] = stored.tombstone_of(state)
+            self._states.pop(user_id, None)
+        elif state is not before:
+            self._states[user_id] = state
         return outputs
 
     def save(self, path: str | Path) -> None:
         """Writes the model, the catalogue, the rules and every user to one file."""
-        shelf, rules = self.world
+        model, rules = self.world
         saved = _Saved(
             rules={name: getattr(rules, name) for name in Rules.model_fields},
-            items=list(shelf.items.values()),
-            states={user_id: state.pack() for user_id, state in self._states.items()},
+            items=list(model.catalogue.items.values()),
+            states={user_id: stored.pack(state) for user_id, state in self._states.items()},
+            tombstones=self._tombstones,
         )
         zipped = io.BytesIO()
         with ZipFile(zipped, "w") as file:
             file.writestr("version", str(FILE_VERSION))
-            file.writestr("model.npz", shelf.model.to_bytes())
+            file.writestr("model.npz", model_file.dump(model.trained))
             file.writestr("recommender.json", msgspec.json.encode(saved))
         write_durably(Path(path), zipped.getvalue())
 
@@ -148,12 +160,14 @@ class Recommender:
     def load(cls, path: str | Path) -> Self:
         try:
             with ZipFile(path) as file:
-                require_version(str(path), int(file.read("version")), FILE_VERSION)
-                model = Model.from_bytes(file.read("model.npz"))
+                if (version := int(file.read("version"))) != 1:  # It differs only in its parts.
+                    require_version(str(path), version, FILE_VERSION)
+                model = model_file.load(file.read("model.npz"))
                 saved = msgspec.json.decode(file.read("recommender.json"), type=_Saved)
         except (BadZipFile, KeyError, ValueError) as error:
             raise FormatError(f"{path} is not a saved recommender: {error}") from None
         scale = msgspec.convert(saved.rules["scale"], Scale)
         recommender = cls(model, saved.items, Rules(**{**saved.rules, "scale": scale}))
-        recommender._states = {key: UserState.unpack(data) for key, data in saved.states.items()}
+        recommender._states = {key: stored.unpack(data) for key, data in saved.states.items()}
+        recommender._tombstones = saved.tombstones
         return recommender

@@ -1,14 +1,19 @@
 """Compares the state, the archive and the evaluator with what the ledger implies."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+
+import polars as pl
 
 from glowplug.contracts.events import Request
 from glowplug.contracts.reactions import Reaction
+from glowplug.storage.event_log import EventLog
 from glowplug.storage.store import Store
 from glowplug.streaming import progress
 from glowplug.streaming.control import Retrain, command
 from glowplug.streaming.log_reading import read_all, read_latest
-from glowplug.users.state import UserState
+from glowplug.users import stored
+from glowplug.users.facts import facts_of
+from glowplug.users.rows import IMPRESSIONS
 from glowplug_cli.client.session import connect
 from glowplug_cli.terminal import progress_bars
 from glowplug_model_refresh.archive import Archive
@@ -25,12 +30,12 @@ def audit(settings, evaluator, ledger):
         session.await_workers(progress_bars())
         command(settings, topics, Retrain())
     packed = read_latest(settings, topics.user_state)
-    states = {user_id: UserState.unpack(packed[user_id.encode()]) for user_id in USERS}
+    states = {user_id: stored.unpack(packed[user_id.encode()]) for user_id in USERS}
     archived = defaultdict(dict)
     for user_id, item_id, reaction, reward, *_ in Archive(Store(settings.store)).facts().rows():
         archived[user_id][item_id] = (reaction, round(reward, 4))
 
-    faults = list(ledger.failures)
+    faults = [*ledger.failures, *_log_disagreements(Store(settings.store), states, ledger)]
     for user_id, state in states.items():
         found = _disagreements(user_id, state, archived[user_id], ledger)
         faults += [f"{user_id}: {fault}" for fault in found]
@@ -39,7 +44,7 @@ def audit(settings, evaluator, ledger):
     eventually(lambda: not progress.lag(settings, topics.evaluator_group, topics.outcomes), 300)
     counts = {
         "feedback": sum(state.feedback_count for state in states.values()),
-        "impressions": sum((state.columns()["first_turn"] > 0).sum() for state in states.values()),
+        "impressions": sum(len(IMPRESSIONS.array(state.impressions)) for state in states.values()),
     }
     for name, count in counts.items():
 
@@ -53,23 +58,44 @@ def audit(settings, evaluator, ledger):
     return faults
 
 
+def _log_disagreements(store, states, ledger):
+    log = pl.concat(
+        EventLog(store).frames(["kind", "user_id", "item_id", "type", "recommendation_id"])
+    )
+    logged = defaultdict(Counter)
+    for user_id, *event in log.filter(kind="event").select("user_id", "item_id", "type").rows():
+        logged[user_id][*event] += 1
+    for user_id, state in states.items():
+        if (count := logged[user_id].total()) != state.feedback_count:
+            yield f"{user_id}: {count} events are logged and {state.feedback_count} were applied"
+        del logged[user_id][BARE_ITEM, "skip"]
+        if logged[user_id] != ledger.repeats[user_id]:
+            yield f"{user_id}: the log and the ledger differ in their repeats"
+    lists = log.filter(kind="list")["recommendation_id"]
+    if lists.is_duplicated().any() or ledger.lists - set(lists):
+        yield "a list that was served is logged twice, or not at all"
+
+
 def _disagreements(user_id, state, archived, ledger):
     fewest = ledger.acknowledged[user_id]
     if not fewest <= state.feedback_count <= fewest + ledger.unanswered[user_id]:
         yield f"{fewest} events were acknowledged and {state.feedback_count} applied"
 
-    facts = {item_id: state.fact(item_id) for item_id in state.index}
-    held = {item_id: (fact.reaction, round(fact.reward, 4)) for item_id, fact in facts.items()}
+    item_ids = list(state.slots)
+    facts = {item_ids[fact["slot"]]: fact for fact in facts_of(state)}
+    held = {
+        i: (int(fact["reaction"]), round(float(fact["reward"]), 4)) for i, fact in facts.items()
+    }
     if held != archived:
         yield f"the state and the archive differ in {sorted(held.items() ^ archived.items())}"
 
-    ignored = {item_id for item_id, fact in facts.items() if fact.reaction == Reaction.IGNORED}
+    ignored = {item_id for item_id, fact in facts.items() if fact["reaction"] == Reaction.IGNORED}
     reacted = {item_id: held[item_id] for item_id in held.keys() - ignored - {BARE_ITEM}}
     expected = {item_id: fact[2:] for item_id, fact in ledger.standing[user_id].items()}
     if reacted != expected:
         yield f"the state and the ledger differ in {sorted(reacted.items() ^ expected.items())}"
 
-    shown = {item_id for item_id, fact in facts.items() if fact.first_turn}
+    shown = {item_ids[slot] for slot in IMPRESSIONS.array(state.impressions)["slot"]}
     if forgotten := ledger.seen[user_id] - shown:
         yield f"{sorted(forgotten)} were served but not recorded"
     if user_id not in ledger.unsure and (invented := ignored - ledger.seen[user_id]):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import httpx
 
+from glowplug.config.event_types import EVENT_TYPES
 from glowplug.contracts.reactions import STRENGTH, Scale
 
 USERS = [f"chaos-{number}" for number in range(1000)]
@@ -17,7 +18,8 @@ BARE_ITEM = "bare"
 
 _BATCH = 50
 _ITEMS_PER_USER = 25
-_KINDS = ("rating", "rating", "like", "dislike", "click", "skip")
+_KINDS = ("rating", "rating", "like", "dislike", "click", "skip", "view", "view", "purchase")
+_PLACEMENTS = ("feed", "feed", "home", "item", "cart")
 
 
 class Ledger:
@@ -25,6 +27,8 @@ class Ledger:
         self.acknowledged = Counter()
         self.unanswered = Counter()  # Bare events that Kafka may or may not have.
         self.standing = defaultdict(dict)  # By user and item: (strength, time, reaction, reward).
+        self.repeats = defaultdict(Counter)  # By user, then by item and type.
+        self.lists = set()
         self.seen = defaultdict(set)
         self.unsure = set()  # Users with a list that was lost along with its request service.
         self.requests = self.fallbacks = 0
@@ -38,8 +42,9 @@ class Ledger:
         for event in batch:
             self.acknowledged[event["user_id"]] += 1
             if "event_id" in event:
-                reaction, reward = Scale(1, 5).judge(event["type"], event.get("value"))
+                reaction, reward = EVENT_TYPES[event["type"]].judge(event.get("value"), Scale(1, 5))
                 fact = (STRENGTH[reaction], event["timestamp"], reaction, reward)
+                self.repeats[event["user_id"]][event["item_id"], event["type"]] += 1
                 facts = self.standing[event["user_id"]]
                 facts[event["item_id"]] = max(fact, facts.get(event["item_id"], fact))
 
@@ -129,13 +134,14 @@ class Load:
             "type": kind,
             "event_id": number,
             "timestamp": 1e9 + rng.randrange(50) * 1e7 + number,
-        } | ({"value": rng.randint(1, 5)} if kind == "rating" else {})
+        } | ({"value": rng.randint(1, 5)} if kind in ("rating", "purchase") else {})
 
     def _ask(self, half):
         rng, ledger = random.Random(f"{self._seed}-{half}"), self.ledger
         while not self._stopping.wait(0.08):
             user_id = rng.choice(USERS[half::2])
-            answer = self._post(rng, "recommendations", {"user_id": user_id, "k": 2})
+            body = {"user_id": user_id, "k": 2, "placement": rng.choice(_PLACEMENTS)}
+            answer = self._post(rng, "recommendations", body)
             if answer is None:
                 ledger.unsure.add(user_id)
                 continue
@@ -148,4 +154,5 @@ class Load:
             if answer.json()["fallback"]:
                 self._recent_fallbacks.append((time.monotonic(), user_id))
             else:
+                ledger.lists.add(answer.json()["recommendation_id"])
                 ledger.seen[user_id].update(item["item_id"] for item in answer.json()["items"])

@@ -14,6 +14,7 @@ def taste_split():
 def running(kafka, taste_split, tmp_path_factory):
     """All four services with the warm taste users imported. Tests share it, as other users."""
     folder = tmp_path_factory.mktemp("running")
-    with deployed(folder, patient_settings(kafka, retrain_seconds=3600)) as deployment:
+    settings = patient_settings(kafka, retrain_seconds=3600, event_types="watched=view")
+    with deployed(folder, settings) as deployment:
         deployment.run("import", *write_files(taste_split.training, folder))
         yield deployment

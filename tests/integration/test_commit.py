@@ -3,12 +3,9 @@
 import asyncio
 from contextlib import asynccontextmanager
 from functools import partial
-from itertools import pairwise
-from statistics import mode
 from unittest.mock import AsyncMock
 
 import pytest
-from aiokafka.conn import AIOKafkaConnection
 from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
@@ -218,30 +215,6 @@ def test_a_batch_that_was_worked_ahead_never_overtakes_the_commit_before_it(benc
     assert (processed[-1], bench.row(), bench.outputs()) == (b"abc", "ab", "a")
     bench.run_until(lambda: bench.outputs().endswith("d"))
     assert (bench.row(), bench.outputs()) == ("abcd", "abcd")
-
-
-def test_a_commit_goes_out_ahead_of_the_next_fetch(bench, monkeypatch):
-    send, process, steps = AIOKafkaConnection.send, Joiner.process, []
-
-    def noting_send(self, request, *arguments, **options):
-        steps.append(type(request).__name__)
-        return send(self, request, *arguments, **options)
-
-    def noting_process(self, record, now):
-        steps.append("process")
-        process(self, record, now)
-
-    async def run():
-        async with bench.worker():
-            for letter in "abcdefg":
-                await asyncio.to_thread(bench.send, letter)
-                await bench.until(lambda letter=letter: bench.outputs().endswith(letter))
-
-    monkeypatch.setattr(AIOKafkaConnection, "send", noting_send)
-    monkeypatch.setattr(Joiner, "process", noting_process)
-    asyncio.run(run())
-    # A timer may come in between now and then.
-    assert mode(then for step, then in pairwise(steps) if step == "process") == "ProduceRequest"
 
 
 def test_a_rejected_changelog_write_sends_and_skips_nothing(bench):

@@ -3,12 +3,14 @@
 import json
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from glowplug.contracts import limits
-from tests.support.deployment import eventually, new_user
+from glowplug.streaming.log_reading import read_latest
+from tests.support.deployment import eventually, metric, new_user
 
 LIKE = {"user_id": "ada", "item_id": "a", "type": "like"}
 
@@ -21,11 +23,13 @@ LIKE = {"user_id": "ada", "item_id": "a", "type": "like"}
         ("recommendations", {"user_id": 1.5}, ["user_id"]),
         ("recommendations", {"user_id": "x" * 257}, ["user_id"]),
         ("recommendations", {"user_id": "a", "k": 0}, ["k"]),
-        ("recommendations", {"user_id": "a", "k": limits.SLATE_SIZE + 1}, ["k"]),
+        ("recommendations", {"user_id": "a", "k": limits.LIST_LENGTH + 1}, ["k"]),
         ("recommendations", {"user_id": "a", "policy": "best"}, ["policy"]),
         ("recommendations", {"user_id": "a", "exlude": []}, ["exlude"]),
         ("recommendations", {"user_id": "a", "deadline": 1}, ["deadline"]),
         ("recommendations", {"user_id": "a", "exclude": ["x", None]}, ["exclude", 1]),
+        ("recommendations", {"user_id": "a", "placement": "sidebar"}, ["placement"]),
+        ("feedback", LIKE | {"type": "purchase", "value": -1}, ["value"]),
         ("feedback", LIKE | {"type": "love"}, ["type"]),
         ("feedback", LIKE | {"value": 1}, ["value"]),
         ("feedback", LIKE | {"type": "rating"}, ["value"]),
@@ -98,6 +102,58 @@ def test_odd_ids_stay_what_they_are(running, user_id):
 def test_a_retried_request_gets_the_same_answer(running):
     user_id = new_user()
     assert running.recommend(user_id, request_id=1) == running.recommend(user_id, request_id="1")
+
+
+def test_a_request_id_with_another_body_gets_a_409(running):
+    body = {"user_id": new_user(), "request_id": "r", "k": 3}
+    first = running.http.post("/v1/recommendations", json=body)
+    answer = running.http.post("/v1/recommendations", json=body | {"k": 4})
+    assert (answer.status_code, answer.json()["detail"][0]["loc"]) == (409, ["body", "request_id"])
+    assert running.http.post("/v1/recommendations", json=body).json() == first.json()
+
+
+def test_of_two_bodies_sent_at_once_under_one_id_neither_gets_the_others_list(running):
+    def ask(user_id, k):
+        return running.http.post(
+            "/v1/recommendations", json={"user_id": user_id, "request_id": "r", "k": k}
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(10):
+            answers = dict(zip((3, 4), pool.map(ask, [new_user()] * 2, (3, 4)), strict=True))
+            assert sorted(answer.status_code for answer in answers.values()) == [200, 409]
+            assert all(
+                len(one.json()["items"]) == k for k, one in answers.items() if one.is_success
+            )
+
+
+def test_a_shops_events_are_counted_by_type_and_can_be_undone(running):
+    user_id = new_user()
+    for kind, fields in [
+        ("watched", {}),
+        ("watched", {}),
+        ("purchase", {"value": 9}),
+        ("cart", {}),
+    ]:
+        running.feedback(user_id, "jazz-0", kind, context={"referrer": "search"}, **fields)
+    running.feedback(user_id, "jazz-0", "cart", undo=True)
+    assert running.profile(user_id)["facts"][0]["events"] == {"watched": 2, "purchase": 1}
+    assert (
+        metric(running.services["bandit-worker"], "glowplug_events_by_type_total", type="watched")
+        == 2
+    )
+    assert running.item_ids(user_id, placement="home", candidates=["jazz-0"]) == ["jazz-0"]
+
+
+def test_an_item_that_is_deleted_and_put_again_is_not_new(running):
+    running.http.delete("/v1/items/soul-39")
+    eventually(lambda: running.http.get("/v1/items/soul-39/similar").status_code == 404)
+    running.http.put(
+        "/v1/items/soul-39", json={"title": "Soul 39", "categories": ["soul"], "year": 2019}
+    )
+    assert (
+        json.loads(read_latest(running.settings, running.topics.items)[b"soul-39"])["added_at"] == 0
+    )
 
 
 def test_an_item_is_served_once_put_and_until_deleted(running):

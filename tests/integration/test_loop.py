@@ -7,7 +7,8 @@ import pytest
 
 from glowplug.config.rules import Rules
 from glowplug.evaluation.replay import Plan, StepVisit, play
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies import POLICIES
+from glowplug.policies.model import Model
 from glowplug.step import World
 from glowplug.storage.store import Store
 from glowplug.streaming.control import read_registry
@@ -32,15 +33,17 @@ class HttpVisit:
 
 @pytest.fixture
 def served_world(running):
+    with connect(running.settings) as session:
+        replaying.train_missing(session, list(POLICIES))
     registry = read_registry(running.settings, running.topics)
     model = Store(running.settings.store).read_model(registry.info(registry.serving))
     with connect(running.settings) as session:
-        return World(Shelf(model, importing.catalogue(session).values()), Rules())
+        return World(Model(model, importing.catalogue(session).values()), Rules())
 
 
 @pytest.mark.parametrize("policy", ["default", "thompson"])
 def test_http_gives_the_items_that_offline_gives(running, served_world, taste_split, policy):
-    plan = Plan(turns=8, slate=2)
+    plan = Plan(turns=8, k=2)
     for user in taste_split.users[:4]:
         user_id = new_user()
         live = play(HttpVisit(running, user_id, policy), user, plan)
@@ -50,9 +53,7 @@ def test_http_gives_the_items_that_offline_gives(running, served_world, taste_sp
 def test_kafka_gives_the_items_that_offline_gives_under_every_policy(
     running, served_world, taste_split
 ):
-    from glowplug.policies import POLICIES
-
-    plan = Plan(turns=6, slate=3)
+    plan = Plan(turns=6, k=3)
     with connect(running.settings) as session:
         visits = replaying.replay(session, taste_split, list(POLICIES), plan, progress_bars())
     assert len(visits) == len(POLICIES) * len(taste_split.users)

@@ -18,7 +18,7 @@ from glowplug.config.settings import DEFAULT_PORTS
 from glowplug_cli.local.ports import LOOPBACK, free_port
 from glowplug_cli.local.process import ChildProcess
 from glowplug_cli.main import app
-from glowplug_evaluator.opening import CUTOFFS
+from glowplug_evaluator.first_turns import CUTOFFS
 from tests.support.brokers import COMPOSE_FILE
 from tests.support.deployment import deployed, eventually, metric, patient_settings
 from tests.support.tastes import GENRES, genre_of, taste_dataset, write_files

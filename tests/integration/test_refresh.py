@@ -1,5 +1,6 @@
 """Importing, retraining, rolling back and erasing, on a deployment of their own. Order matters."""
 
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -82,7 +83,7 @@ def test_a_guessed_scale_never_replaces_the_deployments(fresh, tmp_path):
 
 def test_importing_again_changes_nothing(fresh, files):
     before = outcome_count(fresh)
-    fresh.run("import", *files)
+    assert "rows were known already" in fresh.run("import", *files)
     assert outcome_count(fresh) == before
 
 
@@ -116,22 +117,24 @@ def test_erasure_clears_the_state_the_archive_the_evaluator_and_later_models(fre
     eventually(lambda: evaluated_users() == 0)
     assert user_id.encode() not in read_latest(fresh.settings, fresh.topics.user_state)
     change(fresh, Retrain())
-    assert user_id not in pl.read_parquet(Path(fresh.settings.store, "archive"))["user_id"]
+    assert user_id not in pl.read_parquet(f"{fresh.settings.store}/log/events/*/*/*")["user_id"]
     assert read_registry(fresh.settings, fresh.topics).models[-1].users == 29
 
 
 def test_a_store_that_cannot_be_listed_publishes_nothing_and_erases_once_it_is_back(fresh):
-    archive, aside = Path(fresh.settings.store, "archive"), Path(fresh.settings.store, "aside")
+    archive, aside = Path(fresh.settings.store, "log"), Path(fresh.settings.store, "aside")
     user_id = new_user()
     fresh.feedback(user_id, "b")
     change(fresh, Retrain())
     before = read_registry(fresh.settings, fresh.topics)
     archive.rename(aside)
     archive.symlink_to(archive)  # A loop fails for root too.
-    assert "cannot list archive" in fresh.run("retrain", "--force", succeeds=False)
+    assert "cannot list log" in fresh.run("retrain", "--force", succeeds=False)
     fresh.http.delete(f"/v1/users/{user_id}")
     eventually(
-        lambda: "cannot update the archive" in fresh.services["model-refresh"].log_path.read_text()
+        lambda: (
+            "cannot update the event log" in fresh.services["model-refresh"].log_path.read_text()
+        )
     )
     assert read_registry(fresh.settings, fresh.topics) == before
     archive.unlink()
@@ -140,7 +143,10 @@ def test_a_store_that_cannot_be_listed_publishes_nothing_and_erases_once_it_is_b
 
 
 def test_importing_again_does_not_bring_an_erased_user_back(fresh, files):
-    fresh.run("import", *files)
+    count = taste_dataset(users=30, per_genre=10).feedback.filter(user_id="user-3").height
+    assert f"{count} rows were dropped, as their users have been erased" in fresh.run(
+        "import", *files
+    )
     assert fresh.profile("user-3")["fact_count"] == 0
     assert read_registry(fresh.settings, fresh.topics).models[-1].users == 29
 
@@ -160,8 +166,8 @@ def test_a_broken_model_is_never_served_and_a_lost_archive_is_read_again(fresh):
     *_, good, broken = read_registry(fresh.settings, fresh.topics).models
     fresh.stack.remove(fresh.services["model-refresh"])
     (store / broken.file).write_bytes((store / broken.file).read_bytes()[:-10])
-    for file in (store / "archive-position.json", *(store / "archive").iterdir()):
-        file.unlink()
+    (store / "archive-position.json").unlink()
+    shutil.rmtree(store / "log")
     worker.stop()
     assert served_version(fresh) == good.version
 
@@ -169,6 +175,34 @@ def test_a_broken_model_is_never_served_and_a_lost_archive_is_read_again(fresh):
     eventually(lambda: served_version(fresh) == broken.version + 1)
     users = set(Archive(Store(str(store))).facts()["user_id"])
     assert users == {f"user-{n}" for n in range(30)} - {"user-3"}
+
+
+def test_a_policy_is_trained_once_a_request_names_it(fresh):
+    def answering():
+        return fresh.recommend(new_user(), policy="wals")["policy"]
+
+    def trained():
+        return read_registry(fresh.settings, fresh.topics).models[-1].policies
+
+    assert "wals" not in trained()
+    assert answering() == "default"
+    eventually(lambda: answering() == "wals")
+    assert "network" not in trained()
+
+
+def test_overlapping_exports_add_only_what_is_new_to_the_log(fresh, tmp_path):
+    rows = ["amy,b,viewed,,100", "amy,b,viewed,,100", "amy,b,purchase,2.5,200", "amy,b,viewed,,300"]
+    for part in (rows[:3], rows):
+        (tmp_path / "export.csv").write_text("\n".join(["user,item,event,value,time", *part]))
+        printed = fresh.run("import", tmp_path / "export.csv", "--type", "viewed=view")
+    assert "3 rows were known already" in printed
+    logged = pl.read_parquet(f"{fresh.settings.store}/log/events/*/*/*").filter(user_id="amy")
+    assert logged.select("type", "value").rows() == [
+        ("view", None),
+        ("view", None),
+        ("purchase", 2.5),
+        ("view", None),
+    ]
 
 
 def test_a_schedule_retrains_on_new_facts_without_a_restart_of_the_worker(fresh):

@@ -200,7 +200,7 @@ def test_a_bad_setting_is_named_without_its_value():
     assert "hunter2" not in line
 
 
-JAR = Jar(hashlib.sha256(b"classes").hexdigest(), "a.jar")
+JAR = Jar(hashlib.sha256(b"classes").hexdigest(), "org/a/1/a-1.jar")
 
 
 @pytest.fixture
@@ -212,8 +212,8 @@ def repository(tmp_path, monkeypatch):
         def log_request(self, *_):
             asked.append(self.path)
 
-    jar = tmp_path / "maven" / JAR.name
-    jar.parent.mkdir()
+    jar = tmp_path / "maven" / JAR.repository_path
+    jar.parent.mkdir(parents=True)
     jar.write_bytes(b"classes")
     with ThreadingHTTPServer(
         (LOOPBACK, 0), functools.partial(Handler, directory=tmp_path)
@@ -233,7 +233,7 @@ def test_concurrent_fetches_mend_an_interrupted_one_with_a_single_download(repos
         list(pool.map(fetch_missing, [[JAR]] * 4, [tmp_path] * 4))
 
     assert (tmp_path / JAR.name).read_bytes() == b"classes"
-    assert asked == ["/maven/a.jar"]
+    assert asked.count("/maven/org/a/1/a-1.jar") == 1
 
 
 def test_an_altered_or_missing_jar_is_refused(repository, tmp_path):
@@ -243,6 +243,6 @@ def test_an_altered_or_missing_jar_is_refused(repository, tmp_path):
         fetch_missing([JAR], tmp_path)
 
     served.unlink()
-    with pytest.raises(GlowplugError, match="HTTP 404"):
+    with pytest.raises(GlowplugError, match="did not give it"):
         fetch_missing([JAR], tmp_path)
     assert not (tmp_path / JAR.name).exists()

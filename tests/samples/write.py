@@ -9,15 +9,17 @@ from glowplug.contracts.answers import Recommendation
 from glowplug.contracts.registry import ModelInfo, Registry
 from glowplug.datasets.facts import imported_facts
 from glowplug.step import step
+from glowplug.storage.event_log import EventLog
+from glowplug.storage.log_rows import Rows
 from glowplug.storage.store import Store
 from glowplug.streaming.dead_letters import DeadLetter
 from glowplug.streaming.table import Checkpoint
 from glowplug.streaming.topics import Layout, Shape
 from glowplug.training.fitting import train
+from glowplug.users import stored
 from glowplug.users.state import UserState
 from glowplug_evaluator import rows
-from glowplug_evaluator.scorecard import Activity, Scorecard, Trial
-from glowplug_model_refresh.archive import Archive, Rows
+from glowplug_evaluator.user_stats import Activity, Enrolment, UserStats
 from glowplug_model_refresh.intake import Position
 from tests.support.tastes import taste_dataset
 
@@ -25,7 +27,7 @@ NOW = 1_800_000_000.0
 STORY = [
     events.Erasure(user_id="ada"),
     events.Import(
-        user_id="ada", scale=Scale(1, 5), rows=[events.ImportRow("jazz-0", "rating", 4.5)]
+        user_id="ada", scale=Scale(1, 5), rows=[events.ImportRow("jazz-0", "rating", 4.5, NOW + 1)]
     ),
     events.Request(user_id="ada", request_id="lost", candidates=["punk-0"]),
     events.Retraction(user_id="ada", request_id="lost"),
@@ -38,9 +40,7 @@ STORY = [
 def write(folder):
     folder.mkdir()
     tastes = taste_dataset(users=12, per_genre=3)
-    recommender = Recommender(
-        train(imported_facts(tastes.feedback, tastes.scale), tastes.items), tastes.items
-    )
+    recommender = Recommender(train(imported_facts(tastes), tastes.items), tastes.items)
     recommender.feedback("ada", "jazz-0", "like", timestamp=NOW / 2)
     recommender.save(folder / "recommender.zip")
 
@@ -51,11 +51,11 @@ def write(folder):
     for seq, outcome in enumerate(outcomes, start=1):
         outcome.seq = seq
         archived.add(outcome)
-    Archive(Store(str(folder))).append(archived.frame())
+    EventLog(Store(str(folder))).append(0, archived)
 
-    card = Scorecard("live", 3, 1, recent=[Activity(NOW, "default", 3, 1, 1.0)])
-    card.trials.append(Trial("experiment", "default", 1, 3, 1.0))
-    (folder / "state.bin").write_bytes(state.pack())
+    card = UserStats("live", 3, 1, recent=[Activity(NOW, "default", 3, 1, 1.0)])
+    card.enrolments.append(Enrolment("experiment", "default", 1, 3, 1.0))
+    (folder / "state.bin").write_bytes(stored.pack(state))
     (folder / "scorecard.bin").write_bytes(rows.pack(card))
     (folder / "checkpoint.bin").write_bytes(
         Checkpoint("id", 7, 8, 9, [("t", 1, b"k", b"v")]).pack()

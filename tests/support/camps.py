@@ -31,5 +31,5 @@ def camp_facts(users=240):
             own, number = item.categories[0] == CAMPS[user % 3], item.year - 1990
             if rng.random() < (0.85 - 0.03 * number if own else 0.15):
                 rating = (5 if rng.random() > number / 20 else 4) if own else rng.integers(1, 3)
-                rows.append((f"user-{user}", item.item_id, *Scale().judge("rating", rating)))
+                rows.append((f"user-{user}", item.item_id, *Scale().judge(rating)))
     return facts_of(rows)

@@ -13,17 +13,17 @@ from glowplug.contracts.events import (
 )
 from glowplug.contracts.items import Item
 from glowplug.policies.model import Model
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.trained import TrainedModel
 from glowplug.step import World, step
 from glowplug.streaming.table import Checkpoint, Table
 from glowplug.users.state import UserState
-from glowplug_evaluator.board import Board
-from glowplug_evaluator.scores import Scores
+from glowplug_evaluator.exporter import Exporter
+from glowplug_evaluator.processor import Evaluator as Processor
 from glowplug_evaluator.totals import Window
 
 HOUR = 3600
 WORLD = World(
-    Shelf(Model.empty(), [Item(item_id=f"item-{number}") for number in range(400)]),
+    Model(TrainedModel.empty(), [Item(item_id=f"item-{number}") for number in range(400)]),
     Rules(policies={"popular": 1, "random": 1}),
 )
 
@@ -31,8 +31,8 @@ WORLD = World(
 class Evaluator:
     """One partition's worker and evaluator, with nothing between them."""
 
-    def __init__(self, board=None, partition=0):
-        self.board = board or Board(Window(HOUR))
+    def __init__(self, exporter=None, partition=0):
+        self.exporter = exporter or Exporter(Window(HOUR))
         self.table = Table(partition, None, {}, Checkpoint("", 0, 0, 0, []))
         self.now = time.time() - 600
         self.states = defaultdict(UserState)
@@ -40,7 +40,7 @@ class Evaluator:
         self.restart()
 
     def restart(self, experiment=""):
-        self.scores = Scores(self.table, self.board, experiment, "dead-letters")
+        self.scores = Processor(self.table, self.exporter, experiment, "dead-letters")
 
     def read(self, value):
         record = SimpleNamespace(topic="outcomes", partition=0, offset=0, key=None, value=value)
@@ -69,7 +69,7 @@ class Evaluator:
 
     def samples(self):
         self.scores.flush()
-        return [sample for family in self.board.collect() for sample in family.samples]
+        return [sample for family in self.exporter.collect() for sample in family.samples]
 
     def values(self, name, **labels):
         wanted = {label: str(value) for label, value in labels.items()}.items()

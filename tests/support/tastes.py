@@ -31,7 +31,9 @@ def taste_dataset(users=200, per_genre=40, seed=0):
         for index in np.flatnonzero(rng.random(len(items)) < np.where(own, appeal, 0.04)):
             stars = rng.integers(4, 6) if own[index] else rng.integers(1, 4)
             rows.append((f"user-{user}", items[index].item_id, "rating", stars, 1e9 + len(rows)))
-    return Dataset(pl.DataFrame(rows, FEEDBACK_SCHEMA, orient="row"), items, Scale(1, 5))
+    return Dataset(
+        pl.DataFrame(rows, dict([*FEEDBACK_SCHEMA.items()][:5]), orient="row"), items, Scale(1, 5)
+    )
 
 
 def write_files(dataset, folder):

@@ -19,7 +19,7 @@ def tastes():
 
 @pytest.fixture(scope="session")
 def taste_model(tastes):
-    facts = imported_facts(tastes.feedback, tastes.scale)
+    facts = imported_facts(tastes)
     return train(facts, tastes.items, policies=["default", "popular"])
 
 

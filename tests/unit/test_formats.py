@@ -12,15 +12,16 @@ from docs.schemas.generate import RECORD_TYPES
 from glowplug import Recommender
 from glowplug.contracts import wire
 from glowplug.contracts.errors import FormatError, NewerVersionError
+from glowplug.contracts.events import Lookup
 from glowplug.contracts.reactions import Reaction
 from glowplug.policies import POLICIES
 from glowplug.step import step
 from glowplug.storage.store import Store
 from glowplug.streaming.table import Checkpoint
 from glowplug.streaming.topics import Layout
-from glowplug.users.state import UserState
+from glowplug.users import stored
 from glowplug_evaluator.rows import RowReader
-from glowplug_evaluator.scorecard import Scorecard
+from glowplug_evaluator.user_stats import UserStats
 from glowplug_model_refresh.archive import Archive
 from glowplug_model_refresh.intake import Position
 from tests.samples.write import NOW, STORY
@@ -28,9 +29,9 @@ from tests.samples.write import NOW, STORY
 RELEASES = sorted((Path(__file__).parents[1] / "samples").glob("v*"))
 RECORDS = RECORD_TYPES | {"layout": Layout, "archive-position": Position}
 PACKED = {
-    "state.bin": UserState.unpack,
+    "state.bin": stored.unpack,
     "checkpoint.bin": Checkpoint.unpack,
-    "scorecard.bin": RowReader(Scorecard),
+    "scorecard.bin": RowReader(UserStats),
 }
 REACTIONS = {"jazz-0": Reaction.HIGH_RATING, "folk-0": Reaction.IGNORED, "soul-0": Reaction.CLICK}
 
@@ -41,11 +42,16 @@ def samples(request):
 
 
 def test_a_state_opens_with_its_facts_its_event_ids_and_its_last_list(samples):
-    state = UserState.unpack((samples / "state.bin").read_bytes())
-    assert {item_id: state.fact(item_id).reaction for item_id in REACTIONS} == REACTIONS
-    assert (state.fact("jazz-0").value, state.favourites, state.turns) == (4.5, ("folk",), 4)
-    assert list(state.waiting) == ["soul-1"]
+    state = stored.unpack((samples / "state.bin").read_bytes())
     world = Recommender.load(samples / "recommender.zip").world
+    _, (profile,) = step(state, [Lookup(user_id="ada", request_id="r")], world, NOW)
+    assert {fact.item_id: (fact.reaction, fact.value) for fact in profile.facts} == {
+        "jazz-0": ("rating", 4.5),
+        "folk-0": ("ignored", None),
+        "soul-0": ("click", None),
+        "soul-1": ("shown", None),
+    }
+    assert (profile.favourite_categories, profile.turns) == (("folk",), 4)
     after, (repeated,) = step(state, STORY[-2:], world, NOW)
     assert after is state
     assert sorted(item.item_id for item in repeated.items) == ["soul-0", "soul-1"]
@@ -54,8 +60,8 @@ def test_a_state_opens_with_its_facts_its_event_ids_and_its_last_list(samples):
 def test_the_changelogs_other_rows_open(samples):
     checkpoint = Checkpoint.unpack((samples / "checkpoint.bin").read_bytes())
     assert checkpoint == Checkpoint("id", 7, 8, 9, [("t", 1, b"k", b"v")])
-    card = RowReader(Scorecard)((samples / "scorecard.bin").read_bytes())
-    assert (card.impressions, card.recent[0].reward, card.trials[0].policy) == (3, 1, "default")
+    card = RowReader(UserStats)((samples / "scorecard.bin").read_bytes())
+    assert (card.impressions, card.recent[0].reward, card.enrolments[0].policy) == (3, 1, "default")
 
 
 def test_an_archive_opens(samples):
@@ -66,7 +72,8 @@ def test_an_archive_opens(samples):
 def test_a_saved_recommender_and_its_model_serve_under_every_policy(samples):
     recommender = Recommender.load(samples / "recommender.zip")
     for policy in POLICIES:
-        assert len(recommender.recommend("ada", 20, policy=policy, preview=True).items) == 11
+        answer = recommender.recommend("ada", 20, policy=policy, preview=True)
+        assert (answer.policy, len(answer.items)) == (policy, 11)
     assert recommender.recommend("ada", 1).items[0].item_id.startswith("jazz")
 
 
@@ -74,7 +81,15 @@ def test_a_saved_recommender_and_its_model_serve_under_every_policy(samples):
 def test_a_record_opens_and_loses_no_field(samples, name):
     for line in (samples / f"{name}.jsonl").read_bytes().splitlines():
         reopened = wire.encode(wire.RecordReader(RECORDS[name])(line))
-        assert json.loads(line).items() <= json.loads(reopened).items()
+        assert holds(json.loads(reopened), json.loads(line))
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(name in whole and holds(whole[name], value) for name, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part, strict=True))
+    return whole == part
 
 
 @pytest.mark.parametrize("name", RECORDS)
@@ -93,7 +108,7 @@ def test_a_newer_or_cut_row_is_refused(name):
 
 
 def test_a_newer_archive_or_saved_recommender_is_refused(tmp_path):
-    (segment,) = shutil.copytree(RELEASES[-1] / "archive", tmp_path / "archive").iterdir()
+    (segment,) = shutil.copytree(RELEASES[-1] / "log", tmp_path / "log").glob("events/*/*/*")
     pl.read_parquet(segment.read_bytes()).write_parquet(
         segment, metadata={"glowplug.archive.version": "99"}
     )

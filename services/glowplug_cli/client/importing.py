@@ -1,6 +1,7 @@
 """Sends a data set to Glowplug, and waits until a model trained on it is served."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from operator import attrgetter
 
@@ -15,13 +16,16 @@ from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import Dataset
 from glowplug.datasets.imports import import_events
 from glowplug.datasets.table import note
+from glowplug.datasets.types import Meanings
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.control import Retrain, read_registry
 from glowplug.streaming.log_reading import read_all
 from glowplug.streaming.topics import open_topics
+from glowplug_cli.client.receipts import receipts
 from glowplug_cli.client.session import Session
 
-_details = attrgetter(*ItemDetails.__struct_fields__)
+_FROM_FILES = ("title", "categories", "year")  # An import leaves an item's other fields alone.
+_details = attrgetter(*_FROM_FILES)
 _NO_DETAILS = _details(ItemDetails())
 
 
@@ -39,26 +43,35 @@ def deployed_scale(settings: Settings, *, required: bool = True) -> Scale | None
 
 
 def import_dataset(
-    session: Session, dataset: Dataset, bars: Progress, update_items: bool = False
+    session: Session,
+    dataset: Dataset,
+    bars: Progress,
+    update_items: bool = False,
+    policies: Sequence[str] = (),
 ) -> str:
-    """Says which model is now served, or raises why none is."""
-    send_dataset(session, dataset, bars, update_items)
+    """Says what was left out and which model is now served, or raises why none is."""
+    left_out = send_dataset(session, dataset, bars, update_items)
     bars.add_task("Training", total=None)
-    has_ratings = dataset.feedback["value"].is_not_null().any()
-    return session.change_model(Retrain(scale=dataset.scale if has_ratings else None))
+    rating_types = Meanings(event_types=dataset.event_types).types_with("rating")
+    scale = dataset.scale if dataset.feedback["type"].is_in(rating_types).any() else None
+    served = session.change_model(Retrain(scale=scale, policies=tuple(policies)))
+    return "; ".join([*(f"{count:,} rows {why}" for why, count in left_out.items()), served])
 
 
 def send_dataset(
     session: Session, dataset: Dataset, bars: Progress, update_items: bool = False
-) -> None:
-    """Returns once the workers have applied all of it."""
-    _stock(session, dataset.items, update_items)
+) -> Counter[str]:
+    """Returns once the workers have applied all of it. Counts the rows left out, by cause."""
+    _send_items(session, dataset.items, update_items)
     sending = bars.add_task("Sending", total=dataset.feedback.height)
-    for batch in import_events(dataset):
-        session.tell(batch)
-        bars.advance(sending, len(batch.rows))
-    session.confirm()
-    session.await_workers(bars)
+    with receipts(session.settings, session.topics) as inbox:
+        for batch in import_events(dataset):
+            batch.request_id, batch.reply_partition = inbox.request_id, inbox.partition
+            session.tell(batch)
+            bars.advance(sending, len(batch.rows))
+        session.confirm()
+        session.await_workers(bars)
+        return inbox.left_out()
 
 
 def catalogue(session: Session) -> dict[str, Item]:
@@ -70,7 +83,7 @@ def catalogue(session: Session) -> dict[str, Item]:
     return known
 
 
-def _stock(session: Session, items: Iterable[Item], update: bool) -> None:
+def _send_items(session: Session, items: Iterable[Item], update: bool) -> None:
     """Creates missing entries and fills in bare ones. It never revives an item or blanks one."""
     known, left = catalogue(session), 0
     for item in items:
@@ -80,7 +93,7 @@ def _stock(session: Session, items: Iterable[Item], update: bool) -> None:
             if _details(present) != _NO_DETAILS and not update:
                 left += 1
                 continue
-            item = replace(item, added_at=present.added_at)
+            item = replace(present, **dict(zip(_FROM_FILES, _details(item), strict=True)))
         session.send(session.topics.items, 0, item.item_id.encode(), wire.encode(item))
     session.confirm()
     if left:

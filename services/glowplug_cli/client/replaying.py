@@ -6,14 +6,16 @@ from zlib import crc32
 
 from rich.progress import Progress
 
+from glowplug.config.event_types import event_type
 from glowplug.contracts.answers import Recommended
 from glowplug.contracts.events import Feedback, Replay, Request
-from glowplug.contracts.reactions import Scale
+from glowplug.datasets.dataset import Dataset
+from glowplug.datasets.table import note
 from glowplug.evaluation.replay import Plan
 from glowplug.evaluation.results import CHECKPOINTS, Results, score
 from glowplug.evaluation.simulated import SimulatedUser
 from glowplug.evaluation.split import Split
-from glowplug.streaming.control import read_registry
+from glowplug.streaming.control import Retrain, read_registry
 from glowplug_cli.client.session import Session
 
 _VISITS_AT_ONCE = 500
@@ -34,7 +36,7 @@ class LiveVisit:
     def request(self, plan: Plan, seed: int) -> Request:
         request = Request(
             user_id=self.user_id,
-            k=min(plan.slate, plan.turns - len(self.shown)),
+            k=min(plan.k, plan.turns - len(self.shown)),
             policy=self.policy,
             seed=crc32(self.user.user_id.encode(), seed),  # As in `evaluate`.
         )
@@ -69,7 +71,7 @@ def replay(
             answers = session.ask([visit.request(plan, seed) for visit in active])
             for visit, answer in zip(active, answers, strict=True):
                 visit.shown += answer.items
-                _react(session, visit, answer.items, split.training.scale)
+                _react(session, visit, answer.items, split.training)
             bars.advance(turns, sum(len(answer.items) for answer in answers))
             active = [
                 visit
@@ -78,6 +80,15 @@ def replay(
             ]
     session.confirm()
     return visits
+
+
+def train_missing(session: Session, policies: Sequence[str]) -> None:
+    """`default` would answer for a policy that is not trained, and its figures would mislead."""
+    registry = read_registry(session.settings, session.topics)
+    served = registry.info(registry.serving)
+    if served and (missing := served.lacks(policies)):
+        note(f"training {', '.join(sorted(missing))} first")
+        session.change_model(Retrain(policies=tuple(missing)))
 
 
 def caveat(session: Session, split: Split) -> str | None:
@@ -101,15 +112,17 @@ def results_of(visits: list[LiveVisit], split: Split, plan: Plan) -> Results:
     return score(shown, split.users, split.training.items, plan.turns)
 
 
-def _react(session: Session, visit: LiveVisit, items: list[Recommended], scale: Scale) -> None:
+def _react(session: Session, visit: LiveVisit, items: list[Recommended], data: Dataset) -> None:
     for item in items:
         if response := visit.user.react(item.item_id):
+            kind = event_type(response.type, data.event_types)
             session.tell(
                 Feedback(
                     user_id=visit.user_id,
                     item_id=item.item_id,
                     type=response.type,
                     value=response.value,
-                    scale=scale if response.type == "rating" else None,
+                    scale=data.scale if kind.value == "rating" else None,
+                    acts_like=data.event_types.get(response.type),
                 )
             )

@@ -1,12 +1,11 @@
 """The evaluator's figures as tables: quality by policy, and who leads the experiment."""
 
-import math
 from typing import NamedTuple
 
-from glowplug.evaluation.metrics import t_quantile
+from glowplug.evaluation.intervals import margin
 from glowplug_cli.client.scraping import Metrics
 from glowplug_cli.terminal import console, print_table
-from glowplug_evaluator.opening import CUTOFFS
+from glowplug_evaluator.first_turns import CUTOFFS
 
 
 class _Estimate(NamedTuple):
@@ -79,5 +78,4 @@ def _lead(own: _Estimate, other: _Estimate) -> _Estimate:
 def _with_margin(estimate: _Estimate, sign: str = "") -> str:
     if estimate.users < 2:
         return f"{estimate.mean:{sign}.2f} ± ?"
-    margin = t_quantile(int(estimate.users) - 1) * math.sqrt(estimate.variance)
-    return f"{estimate.mean:{sign}.2f} ± {margin:.2f}"
+    return f"{estimate.mean:{sign}.2f} ± {margin(estimate.users, estimate.variance):.2f}"

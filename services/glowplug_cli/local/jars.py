@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
-import httpx
 from rich.console import Console
 from rich.progress import track
 
@@ -56,14 +56,8 @@ def fetch_missing(jars: list[Jar], folder: Path) -> None:
 
 
 def _download_all(jars: list[Jar], folder: Path) -> None:
-    from jgo.constants import MAVEN_CENTRAL_URL
-
-    repository = os.environ.get("GLOWPLUG_MAVEN_REPOSITORY") or MAVEN_CENTRAL_URL
-    with (
-        httpx.Client(base_url=repository, follow_redirects=True, timeout=30) as client,
-        ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool,
-    ):
-        downloads = [pool.submit(_download, client, jar, folder) for jar in jars]
+    with ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool:
+        downloads = [pool.submit(_download, jar, folder) for jar in jars]
         try:
             for download in track(
                 as_completed(downloads),
@@ -78,19 +72,33 @@ def _download_all(jars: list[Jar], folder: Path) -> None:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _download(client: httpx.Client, jar: Jar, folder: Path) -> None:
+def _download(jar: Jar, folder: Path) -> None:
+    from jgo.maven import MavenContext
+
     def failure(reason: object) -> GlowplugError:
         return GlowplugError(
-            f"cannot fetch {jar.name} from {client.base_url.host}: {reason}; "
-            "GLOWPLUG_MAVEN_REPOSITORY can name a mirror"
+            f"cannot fetch {jar.name}: {reason}; GLOWPLUG_MAVEN_REPOSITORY can name a mirror"
         )
 
-    try:
-        response = client.get(jar.repository_path)
-    except httpx.HTTPError as error:
-        raise failure(error) from error
-    if not response.is_success:
-        raise failure(f"HTTP {response.status_code}")
-    if not jar.matches(response.content):
+    mirror = os.environ.get("GLOWPLUG_MAVEN_REPOSITORY", "").rstrip("/")
+    *group, name, version, _ = PurePosixPath(jar.repository_path).parts
+    with TemporaryDirectory(dir=folder) as scratch:
+        maven = MavenContext(
+            repo_cache=Path(scratch),
+            remote_repos={"mirror": mirror} if mirror else None,
+            timeout=30,
+        )
+        try:
+            content = (
+                maven.project(".".join(group), name)
+                .at_version(version)
+                .artifact()
+                .resolve()
+                .read_bytes()
+            )
+        except (OSError, RuntimeError) as error:
+            # The error's own text has the mirror's address, which may hold a password.
+            raise failure(f"the repository did not give it ({type(error).__name__})") from None
+    if not jar.matches(content):
         raise failure("its SHA-256 is not the expected one")
-    (folder / jar.name).write_bytes(response.content)
+    (folder / jar.name).write_bytes(content)

@@ -52,11 +52,11 @@ def _environment(settings: Settings) -> dict[str, str]:
     values |= {name: getattr(settings, name) for name in settings.model_fields_set}
     values["like_at"] = settings.rating_scale.like_at  # LOW:HIGH leaves a scale's own out.
     return os.environ | {
-        f"GLOWPLUG_{name.upper()}": _as_text(value) for name, value in values.items()
+        f"GLOWPLUG_{name.upper()}": _as_text(name, value) for name, value in values.items()
     }
 
 
-def _as_text(value: object) -> str:
+def _as_text(setting: str, value: object) -> str:
     match value:
         case None:
             return ""
@@ -65,6 +65,7 @@ def _as_text(value: object) -> str:
         case Scale():
             return f"{value.low}:{value.high}"
         case dict():
-            return ",".join(f"{name}:{weight}" for name, weight in value.items())
+            between = "=" if setting == "event_types" else ":"
+            return ",".join(f"{name}{between}{own}" for name, own in value.items())
         case _:
             return str(value)

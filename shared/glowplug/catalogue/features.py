@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from glowplug.contracts.arrays import Floats, Ints
+from glowplug.contracts.arrays import Floats
 from glowplug.contracts.items import ItemDetails
 
 # A category's mean leans towards the mean of all items as if that were this many more members.
@@ -18,46 +18,35 @@ _PRIOR_MEMBERS = 2.0
 
 @dataclass(frozen=True)
 class Features:
-    """`shares` is (items, categories); a row sums to 1, or to 0 for an item with no category."""
-
-    column_of: dict[str, int]
-    shares: sparse.csr_array
+    categories: Sequence[tuple[str, ...]]  # (items,)
     years: Floats  # (items,) 0 where it is not known
 
     @classmethod
-    def of(cls, items: Sequence[ItemDetails], known: Sequence[str] = ()) -> Self:
-        """The `known` categories keep their columns, and new ones follow in order of name."""
-        named = {name for item in items for name in item.categories}
-        column_of = {name: i for i, name in enumerate([*known, *sorted(named.difference(known))])}
-        columns = [sorted({column_of[name] for name in item.categories}) for item in items]
+    def of(cls, items: Sequence[ItemDetails]) -> Self:
+        years = np.array([item.year or 0 for item in items], np.float32)
+        return cls([item.categories for item in items], years)
+
+    @cached_property
+    def column_of(self) -> dict[str, int]:
+        named = sorted({name for names in self.categories for name in names})
+        return {name: column for column, name in enumerate(named)}
+
+    @cached_property
+    def shares(self) -> sparse.csr_array:
+        """(items, categories) a row sums to 1, or to 0 for an item with no category."""
+        columns = [sorted({self.column_of[name] for name in names}) for names in self.categories]
         counts = np.array([len(row) for row in columns], dtype=np.int32)
-        shares = sparse.csr_array(
+        return sparse.csr_array(
             (
                 np.repeat(1 / np.maximum(counts, 1), counts).astype(np.float32),
                 np.array([column for row in columns for column in row], dtype=np.int32),
                 np.concatenate(([0], counts.cumsum())).astype(np.int32),
             ),
-            shape=(len(items), len(column_of)),
+            shape=(len(columns), len(self.column_of)),
         )
-        return cls(column_of, shares, np.array([item.year or 0 for item in items], np.float32))
 
-    def followed_by(self, later: Self) -> Features:
-        """Appends rows that were built with this one's categories as `known`."""
-        mine = self.shares
-        shape = (mine.shape[0], later.shares.shape[1])
-        widened = sparse.csr_array((mine.data, mine.indices, mine.indptr), shape=shape)
-        shares = sparse.vstack((widened, later.shares), format="csr")
-        return Features(later.column_of, shares, np.concatenate((self.years, later.years)))
-
-    @cached_property
-    def _by_category(self) -> sparse.csc_array:
-        return self.shares.tocsc()
-
-    def members(self, column: int) -> Ints:
-        """The rows in one category."""
-        start, stop = self._by_category.indptr[column : column + 2]
-        rows: Ints = self._by_category.indices[start:stop]
-        return rows
+    def take(self, rows: list[int]) -> Features:
+        return Features([self.categories[row] for row in rows], self.years[rows])
 
     def category_means(self, table: Floats, weights: Floats) -> Floats:
         """(items, d) -> (categories + 1, d): weighted means, the last being over all items."""
@@ -68,9 +57,10 @@ class Features:
         return np.vstack((means, overall)).astype(np.float32)
 
     def guess(self, means: Floats) -> Floats:
-        """Each item's average of its categories' `means`; the overall mean fills any gap."""
-        known = self.shares[:, : len(means) - 1]
-        guessed: Floats = known @ means[:-1] + np.outer(1 - known.sum(axis=1), means[-1])
+        """Each item's average of its categories' `means`, or the last row if it has none."""
+        guessed: Floats = self.shares @ means[:-1] + np.outer(
+            1 - self.shares.sum(axis=1), means[-1]
+        )
         return guessed.astype(np.float32)
 
     def sketch(self, width: int) -> Floats:

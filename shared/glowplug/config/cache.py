@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("GLOWPLUG_CACHE_DIR") or user_cache_path("glowplug"))
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "glowplug"
+    return Path(os.environ.get("GLOWPLUG_CACHE_DIR") or usual)

@@ -7,11 +7,14 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_settings import NoDecode
 
+from glowplug.config.event_types import EVENT_TYPES
+from glowplug.contracts import limits
 from glowplug.contracts.reactions import Scale
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Seconds = Weight
+TypeName = Annotated[str, Field(min_length=1, max_length=limits.ID_LENGTH)]
 
 
 class Rules(BaseModel):
@@ -21,6 +24,9 @@ class Rules(BaseModel):
 
     scale: Annotated[Scale, NoDecode] = Scale()
     like_at: float | None = None
+    event_types: Annotated[
+        dict[TypeName, str], NoDecode, Field(max_length=limits.CUSTOM_EVENT_TYPES)
+    ] = {}
     rest_seconds: Seconds = 24 * 3600
     silence_seconds: Seconds = 30 * 60
 
@@ -49,6 +55,26 @@ class Rules(BaseModel):
             return policies
         pairs = (part.partition(":") for part in policies.split(","))
         return {name.strip(): weight or 1 for name, _, weight in pairs}
+
+    @field_validator("event_types", mode="before")
+    @classmethod
+    def _parse_event_types(cls, types: object) -> object:
+        """Reads `watched=view,bookmark=like`."""
+        if not isinstance(types, str):
+            return types
+        pairs = (part.partition("=") for part in types.split(","))
+        return {name.strip(): built_in.strip() for name, _, built_in in pairs}
+
+    @field_validator("event_types")
+    @classmethod
+    def _check_event_types(cls, types: dict[str, str]) -> dict[str, str]:
+        for name, built_in in types.items():
+            if name in EVENT_TYPES or built_in not in EVENT_TYPES:
+                raise ValueError(
+                    f"write NEW=KNOWN, with KNOWN one of {', '.join(EVENT_TYPES)}, "
+                    f"not {name}={built_in}"
+                )
+        return types
 
     def model_post_init(self, _context: object) -> None:
         self.rating_scale  # noqa: B018  (refuses a threshold that is off the scale)

@@ -1,4 +1,4 @@
-"""What apps get back."""
+"""What apps and commands get back."""
 
 from typing import Literal
 
@@ -31,6 +31,7 @@ class Recommendation(msgspec.Struct, kw_only=True, gc=False):
     policy: str
     model_version: int
     fallback: bool = False
+    placement: str = "feed"
 
 
 class Similar(msgspec.Struct, gc=False):
@@ -51,12 +52,13 @@ class KnownFact(msgspec.Struct, gc=False):
 
     item_id: str
     title: str
-    reaction: Literal["shown", "ignored", "skip", "click", "dislike", "rating", "like"]
+    reaction: str  # The type of the event that stands, or else `shown` or `ignored`.
     value: float | None
     reward: float
     time: float | None
     source: str
     policy: str | None
+    events: dict[str, int]  # How many of each type, less those that were undone.
 
 
 class Profile(msgspec.Struct, kw_only=True, gc=False):
@@ -72,3 +74,22 @@ class Profile(msgspec.Struct, kw_only=True, gc=False):
     facts: list[KnownFact]
     favourite_categories: tuple[str, ...]
     liked_categories: dict[str, int]
+
+
+class Conflict(msgspec.Struct, kw_only=True, tag="conflict", tag_field="kind", gc=False):
+    """The request with this `deadline` reused the id of another."""
+
+    v: Literal[1] = 1
+    user_id: str
+    request_id: str | None
+    deadline: float | None
+
+
+class Receipt(msgspec.Struct, kw_only=True, tag="receipt", tag_field="kind", gc=False):
+    """The rows of an import that were left out: known already, or from before an erasure."""
+
+    v: Literal[1] = 1
+    user_id: str
+    request_id: str
+    known: int
+    erased: int

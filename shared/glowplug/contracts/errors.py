@@ -5,6 +5,11 @@ class GlowplugError(Exception):
     """Something that the user can put right. The command prints it as one line."""
 
 
+class RequestConflictError(ValueError):
+    def __init__(self) -> None:
+        super().__init__("`request_id` is that of an earlier request with another body")
+
+
 class FormatError(GlowplugError):
     """Stored data is damaged, or was written by a newer release."""
 

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Meta
 
 from glowplug.contracts import limits
-from glowplug.contracts.fields import Categories, Id, Ids, Name, Timestamp, epoch_seconds
-from glowplug.contracts.reactions import FeedbackType, Scale
+from glowplug.contracts.fields import Categories, Context, Id, Ids, Name, Timestamp, epoch_seconds
+from glowplug.contracts.reactions import Scale
 
 Version = Literal[1]
 SentAt = Annotated[int | None, Meta(description="On a forwarded record, its first timestamp.")]
@@ -27,14 +27,17 @@ class _AboutUser(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=Fa
 class RequestBody(_AboutUser, kw_only=True):
     """Asks for a user's next items."""
 
-    k: Annotated[int, Meta(ge=1, le=limits.SLATE_SIZE)] = 10
+    k: Annotated[int, Meta(ge=1, le=limits.LIST_LENGTH)] = 10
     request_id: Id | None = None
     policy: Name | None = None
     categories: Categories = ()
-    favourite_categories: Categories = ()
+    favourite_categories: Categories | None = None
     exclude: Ids = []
     candidates: Ids | None = None
     preview: bool = False
+    placement: Name = "feed"
+    context: Context = {}
+    context_items: Ids = []
 
     def __post_init__(self) -> None:
         self.user_id = str(self.user_id)
@@ -42,28 +45,36 @@ class RequestBody(_AboutUser, kw_only=True):
             self.request_id = str(self.request_id)
         if self.exclude:
             self.exclude = list(map(str, self.exclude))
+        if self.context_items:
+            self.context_items = list(map(str, self.context_items))
         if self.candidates:
             self.candidates = list(map(str, self.candidates))
 
 
 class ImportRow(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """One row of an import."""
+    """One row of an import. `repeat` counts the file's earlier rows that equal it."""
 
     item_id: Name
-    type: FeedbackType
+    type: Name
     value: float | None = None
     time: Annotated[float, Meta(ge=0)] | None = None
+    event_id: Name | None = None
+    context: Context | None = None
+    undo: bool = False
+    repeat: Annotated[int, Meta(ge=0, lt=2**31)] = 0
 
 
 class FeedbackBody(_AboutUser, kw_only=True):
     """What a user did with an item."""
 
     item_id: Id
-    type: FeedbackType
+    type: Annotated[Name, Meta(description="Such as view, click, cart, purchase, like or rating.")]
     value: float | None = None
     event_id: Id | None = None
     recommendation_id: Name | None = None
     timestamp: Timestamp | None = None
+    context: Context = {}
+    undo: bool = False
 
     def __post_init__(self) -> None:
         self.user_id = str(self.user_id)
@@ -72,8 +83,6 @@ class FeedbackBody(_AboutUser, kw_only=True):
             self.event_id = str(self.event_id)
         if self.timestamp is not None:
             self.timestamp = epoch_seconds(self.timestamp)
-        if self.value is not None and self.type != "rating":
-            raise ValueError(f"`value` goes only with a rating, not with a {self.type}")
 
 
 class Request(RequestBody, kw_only=True, tag="request", tag_field="kind"):
@@ -87,11 +96,12 @@ class Request(RequestBody, kw_only=True, tag="request", tag_field="kind"):
 
 
 class Feedback(FeedbackBody, kw_only=True, tag="feedback", tag_field="kind"):
-    """What a user did with an item. `scale` overrides the deployment's rating scale."""
+    """What a user did with an item. `scale` and `acts_like` override the deployment's settings."""
 
     v: Version = 1
     sent_at: SentAt = None
     scale: Scale | None = None
+    acts_like: Name | None = None
 
 
 class _Command(_AboutUser, kw_only=True, tag_field="kind"):
@@ -107,10 +117,13 @@ class Retraction(_Command, kw_only=True, tag="retraction"):
 
 
 class Import(_Command, kw_only=True, tag="import"):
-    """Part of a user's history from before Glowplug."""
+    """Part of a user's history from before Glowplug. With a `request_id`, it may get a receipt."""
 
     scale: Scale
     rows: Annotated[list[ImportRow], Meta(max_length=limits.BATCH_LENGTH)]
+    event_types: dict[Name, Name] = {}  # What each custom type acts like.
+    request_id: Name | None = None
+    reply_partition: Partition | None = None
 
 
 class Replay(_Command, kw_only=True, tag="replay"):

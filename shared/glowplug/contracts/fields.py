@@ -20,6 +20,16 @@ else:
 Ids = Annotated[list[Id], Meta(max_length=limits.LISTED_ITEMS)]
 Categories = Annotated[tuple[Name, ...], Meta(max_length=limits.CATEGORIES)]
 
+# Flat objects: what an app says of a visit, and of an item.
+_Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float
+_Word = Annotated[str, Meta(max_length=limits.ID_LENGTH)]
+_Text = Annotated[str, Meta(max_length=limits.TITLE_LENGTH)]
+Context = Annotated[dict[Name, _Text | _Number | bool], Meta(max_length=limits.CONTEXT_FIELDS)]
+Attributes = Annotated[
+    dict[Name, _Text | _Number | bool | Annotated[list[_Word], Meta(max_length=limits.CATEGORIES)]],
+    Meta(max_length=limits.ATTRIBUTES),
+]
+
 # As seconds this is the year 5138 and as milliseconds 1973, so the two are never confused.
 MILLISECONDS_FROM = 1e11
 

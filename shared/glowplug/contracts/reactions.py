@@ -1,18 +1,17 @@
-"""What a user did with an item, and the reward that it is worth."""
+"""What the models make of an event, and the scale that ratings are on."""
 
 import math
 from enum import IntEnum
-from typing import Literal, Self
+from typing import Self
 
 import msgspec
-
-FeedbackType = Literal["rating", "click", "like", "dislike", "skip"]
+import numpy as np
 
 
 class Reaction(IntEnum):
-    """The numbers are stored in state and in the archive, so they never change."""
+    """The numbers are stored, so they never change. Their order means nothing."""
 
-    IGNORED = 0  # Shown with no reaction: a weak skip.
+    IGNORED = 0  # Shown in a feed, with no reaction: a weak skip.
     SKIP = 1
     CLICK = 2
     DISLIKE = 3
@@ -23,20 +22,26 @@ class Reaction(IntEnum):
 
 POSITIVE = frozenset({Reaction.CLICK, Reaction.HIGH_RATING, Reaction.LIKE})
 NEGATIVE = frozenset({Reaction.DISLIKE, Reaction.LOW_RATING})
-
-# From here up a reaction is a verdict: it excludes its item for good.
-VERDICT = int(Reaction.DISLIKE)
+RATINGS = frozenset({Reaction.LOW_RATING, Reaction.HIGH_RATING})
 
 # Of two reactions to one item the stronger stands, and of two equally strong ones the later.
-STRENGTH = tuple(min(int(reaction), VERDICT) for reaction in Reaction)
+_STRENGTHS = {
+    Reaction.IGNORED: 0,
+    Reaction.SKIP: 1,
+    Reaction.CLICK: 2,
+    Reaction.DISLIKE: 3,
+    Reaction.LOW_RATING: 3,
+    Reaction.HIGH_RATING: 3,
+    Reaction.LIKE: 3,
+}
+
+# These are indexed by a reaction's number.
+STRENGTH = np.array([_STRENGTHS[reaction] for reaction in sorted(Reaction)], np.uint8)
+IS_POSITIVE = np.isin(sorted(Reaction), list(POSITIVE))
+IS_NEGATIVE = np.isin(sorted(Reaction), list(NEGATIVE))
+IS_OPINION = IS_POSITIVE | IS_NEGATIVE  # The user did more than pass the item over.
 
 _LIKED_REWARD = 0.8
-_FIXED_REWARDS = {
-    "click": (Reaction.CLICK, 1.0),
-    "like": (Reaction.LIKE, 1.0),
-    "dislike": (Reaction.DISLIKE, 0.0),
-    "skip": (Reaction.SKIP, 0.0),
-}
 
 
 class Scale(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -68,10 +73,8 @@ class Scale(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         shift = min(self.low, 0.0)
         return (rating - shift) / (self.high - shift)
 
-    def judge(self, kind: FeedbackType, value: float | None) -> tuple[Reaction, float]:
-        """The reaction and reward for one piece of feedback. A bad rating is a ValueError."""
-        if kind != "rating":
-            return _FIXED_REWARDS[kind]
+    def judge(self, value: float | None) -> tuple[Reaction, float]:
+        """A rating's reaction and reward. One that is off the scale is a ValueError."""
         if value is None or not self.low <= value <= self.high:
             raise ValueError(f"`value` must be a rating on the scale {self}, not {value}")
         reward = self.reward(value)

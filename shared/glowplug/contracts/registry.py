@@ -1,5 +1,6 @@
 """The record of the models topic: which models exist, and which one is served."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -19,6 +20,10 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     facts: int
     users: int
     items: int
+    policies: tuple[str, ...] | None = None  # Those that it was trained for; None means all.
+
+    def lacks(self, policies: Iterable[str]) -> set[str]:
+        return set() if self.policies is None else set(policies).difference(self.policies)
 
 
 class Registry(msgspec.Struct, frozen=True, kw_only=True):

@@ -30,6 +30,9 @@ _HEADERS = {
         *("ratedat", "createdat", "date", "occurredat", "likedat", "clickedat"),
     ),
     "type": ("eventtype", "feedbacktype", "type", "event", "action", "interaction", "reaction"),
+    "value": ("value", "revenue", "amount"),  # Money. A column called `value` may hold ratings too.
+    "event_id": ("eventid",),
+    "undo": ("undo",),
     "id": ("itemid", "id", *_ITEM_HEADERS),
     "title": ("title", "name", "movietitle", "itemname", "productname"),
     "categories": ("categories", "genres", "category", "genre", "tags", "class"),
@@ -65,6 +68,8 @@ class Columns:
             wanted = [plain(self.given[name])] if name in self.given else ordinary
             if header := next((header for header in wanted if header and header in spelt), None):
                 found[name] = spelt.index(header)
+        if "value" in found and "value" in self.given:  # As on the wire, a rating or money.
+            found.setdefault("rating", found["value"])
         return found
 
     def require(self, file_name: str, headers: Sequence[str]) -> dict[str, int]:
@@ -85,11 +90,15 @@ class Columns:
 
 
 def _column_called(name: str) -> str:
+    if name == "value":
+        return name
     for column, headers in _HEADERS.items():
         if plain(name) in headers:
             return column
     raise GlowplugError(f"--column takes one of {', '.join(_HEADERS)}, not {name!r}")
 
 
-FEEDBACK_COLUMNS = Columns(("user", "item"), ("rating", "time", "type"))
+FEEDBACK_COLUMNS = Columns(
+    ("user", "item"), ("rating", "time", "type", "value", "event_id", "undo")
+)
 ITEM_COLUMNS = Columns(("id",), ("title", "categories", "year"))

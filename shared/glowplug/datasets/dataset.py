@@ -1,6 +1,6 @@
 """Feedback and a catalogue, as read from files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -12,20 +12,27 @@ FEEDBACK_SCHEMA = pl.Schema(
         "user_id": pl.String,
         "item_id": pl.String,
         "type": pl.String,
-        "value": pl.Float64,
-        "time": pl.Float64,
+        "value": pl.Float64,  # A rating, or money.
+        "time": pl.Float64,  # Epoch seconds.
+        "event_id": pl.String,
+        "context": pl.String,  # A JSON object.
+        "undo": pl.Boolean,
     }
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Dataset:
-    """Rows of feedback in file order, with an item for every item id that they name.
+    """Rows of `FEEDBACK_SCHEMA` in file order, with an item for every item id that they name.
 
-    `type` is a `FeedbackType`; `value` is null except for ratings; `time` is in epoch seconds,
-    or null where the file has none.
+    The columns from `value` on may be null, or left out.
     """
 
     feedback: pl.DataFrame
     items: list[Item]
     scale: Scale
+    event_types: dict[str, str] = field(default_factory=dict)  # What each custom type acts like.
+
+    def __post_init__(self) -> None:
+        whole = self.feedback.match_to_schema(FEEDBACK_SCHEMA, missing_columns="insert")
+        self.feedback = whole.with_columns(pl.col("undo").fill_null(False))

@@ -1,8 +1,12 @@
 """The table of facts that models are trained on: one row for each user and item."""
 
+import math
+
 import polars as pl
 
-from glowplug.contracts.reactions import STRENGTH, Scale
+from glowplug.config.event_types import event_type
+from glowplug.contracts.reactions import STRENGTH
+from glowplug.datasets.dataset import Dataset
 
 FACT_SCHEMA = pl.Schema(
     {
@@ -29,13 +33,49 @@ def standing(facts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def imported_facts(feedback: pl.DataFrame, scale: Scale) -> pl.DataFrame:
-    """The facts that importing these rows of `FEEDBACK_SCHEMA` would leave."""
+def without_undone(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Each row marked `undo` goes, and takes along the latest earlier one with its `key`."""
+    if not rows["undo"].any():
+        return rows
+    rows = rows.with_row_index("_row")
+    affected = rows.join(rows.filter("undo"), key, "semi", nulls_equal=True, maintain_order="left")
+    # As on a stack: an event is still there if the depth never falls below its own.
+    depth = (1 - 2 * pl.col("undo").cast(pl.Int64)).cum_sum()
+    gone = affected.filter(pl.col("undo") | (depth.cum_min(reverse=True) < depth).over(key))
+    return rows.join(gone, "_row", "anti", maintain_order="left").drop("_row")
+
+
+def judged_events(dataset: Dataset) -> pl.DataFrame:
+    """The rows that an import would leave standing or counting, with `reaction` and `reward`."""
+    rows = without_resent(dataset.feedback)
+    if rows["undo"].any():
+        rows = without_undone(in_time_order(rows), ["user_id", "item_id", "type"])
     judged = pl.DataFrame(
-        [(*row, *scale.judge(*row)) for row in feedback.select("type", "value").unique().rows()],
-        schema={"type": pl.String, "value": pl.Float64, "reaction": pl.UInt8, "reward": pl.Float32},
+        [
+            (name, value, *event_type(name, dataset.event_types).judge(value, dataset.scale))
+            for name, value in rows.select("type", "value").unique().rows()
+        ],
+        schema={"type": pl.String, "value": pl.Float64, "reaction": pl.UInt8, "reward": pl.Float64},
         orient="row",
     )
-    facts = feedback.join(judged, on=["type", "value"], nulls_equal=True, maintain_order="left")
-    facts = facts.with_columns(pl.col("time").fill_null(0.0), imported=True)
-    return standing(facts.select(FACT_SCHEMA.names()))
+    rows = rows.join(judged, on=["type", "value"], nulls_equal=True, maintain_order="left")
+    return rows.with_columns(pl.col("time").fill_null(0.0), imported=True)
+
+
+def imported_facts(dataset: Dataset) -> pl.DataFrame:
+    """The facts that importing the data set would leave."""
+    return standing(judged_events(dataset).select(FACT_SCHEMA.names()).cast(FACT_SCHEMA))
+
+
+def without_resent(feedback: pl.DataFrame) -> pl.DataFrame:
+    """A user's rows with one `event_id` are one event."""
+    has_no_id = pl.col("event_id").is_null()
+    if feedback.select(has_no_id.all()).item():
+        return feedback
+    return feedback.filter(has_no_id | pl.struct("user_id", "event_id").is_first_distinct())
+
+
+def in_time_order(feedback: pl.DataFrame) -> pl.DataFrame:
+    """File order breaks ties. An undo with no time comes last."""
+    time = pl.col("time").fill_null(pl.when("undo").then(math.inf).otherwise(0.0))
+    return feedback.sort(time, maintain_order=True)

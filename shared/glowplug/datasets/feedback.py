@@ -1,22 +1,25 @@
 """Turns a table into checked feedback and the scale of its ratings."""
 
 import re
-from collections.abc import Callable
-from typing import get_args
+from collections.abc import Callable, Sequence
 
+import msgspec
 import polars as pl
 
+from glowplug.config.event_types import EVENT_TYPES
+from glowplug.contracts import limits, wire
 from glowplug.contracts.errors import GlowplugError
-from glowplug.contracts.reactions import FeedbackType, Scale
+from glowplug.contracts.fields import Context
+from glowplug.contracts.reactions import Scale
 from glowplug.datasets.columns import plain
 from glowplug.datasets.dataset import FEEDBACK_SCHEMA
 from glowplug.datasets.table import Table, note
+from glowplug.datasets.types import Meanings, read_types
 from glowplug.datasets.values import as_numbers, read_ids, read_times
 
 STARS = Scale(1, 5)
 HALF_STARS = Scale(0.5, 5)
 
-_TYPES = get_args(FeedbackType)
 _COMMON_SCALES = (
     ("0 or 1", Scale(0, 1), 1.0),
     ("stars", STARS, 1.0),
@@ -27,18 +30,28 @@ _NEVER_A_RATING = re.compile(r"(id|count|plays|quantity|position|rank|price)$")
 
 
 def read_feedback(
-    table: Table, scale: Scale | None, deployed_scale: Callable[[], Scale | None]
+    table: Table,
+    meanings: Meanings,
+    scale: Scale | None,
+    deployed_scale: Callable[[], Scale | None],
 ) -> tuple[pl.DataFrame, Scale]:
     """Rows of `FEEDBACK_SCHEMA`, on `scale`, or else the deployment's, or else a common one."""
     if table.cells.is_empty():
         raise GlowplugError(f"{table.name} has no rows")
     users, items = read_ids(table, "user"), read_ids(table, "item")
-    types = _read_types(table)
-    rated = types == "rating"
+    types, undo = read_types(table, meanings), _read_undo(table)
+    rated = types.is_in(meanings.types_with("rating")) & ~undo
     values = pl.select(pl.when(rated).then(as_numbers(table["rating"]))).to_series()
     table.refuse("rating", rated & table["rating"].is_null(), "the rating is missing")
     table.refuse("rating", rated & values.is_null(), "the rating {} is not a number")
+    money = _read_money(table, types.is_in(meanings.types_with("money")) & ~undo)
     times = read_times(table)
+    event_ids = table["event_id"]
+    table.refuse(
+        "event_id",
+        event_ids.str.len_chars() > limits.ID_LENGTH,
+        f"the event id {{}} is longer than {limits.ID_LENGTH} characters",
+    )
 
     if scale is None and rated.any() and (scale := deployed_scale()):
         table.refuse(
@@ -54,24 +67,49 @@ def read_feedback(
         ~values.is_between(scale.low, scale.high),
         f"the rating {{}} is outside the scale {scale}; give the right one with --scale LOW:HIGH",
     )
-    columns = zip(FEEDBACK_SCHEMA, (users, items, types, values, times), strict=True)
-    return pl.DataFrame(dict(columns), FEEDBACK_SCHEMA), scale
+    contexts = _read_contexts(table, meanings.context)
+    columns = (users, items, types, values.fill_null(money), times, event_ids, contexts, undo)
+    return pl.DataFrame(dict(zip(FEEDBACK_SCHEMA, columns, strict=True)), FEEDBACK_SCHEMA), scale
 
 
-def _read_types(table: Table) -> pl.Series:
-    untyped = "rating" if "rating" in table else "like"
-    if "type" not in table:
-        return pl.repeat(untyped, table.cells.height, eager=True)
-    types = table["type"].str.strip_chars().str.to_lowercase()
-    untyped_rating = types.is_null() & table["rating"].is_not_null()
-    types = pl.select(pl.when(untyped_rating).then(pl.lit("rating")).otherwise(types)).to_series()
+def _read_undo(table: Table) -> pl.Series:
+    cells = table["undo"].str.to_lowercase()
     table.refuse(
-        "type",
-        ~types.is_in(_TYPES).fill_null(False),
-        f"the event type {{}} is not one of {', '.join(_TYPES)}; rename it to the nearest of "
-        f"those, or pass --column type= to count every row as a {untyped}",
+        "undo", ~cells.is_in(["true", "false", "1", "0"]), "`undo` is {}, not true or false"
     )
-    return types
+    return cells.is_in(["true", "1"]).fill_null(False)
+
+
+def _read_money(table: Table, carries_money: pl.Series) -> pl.Series:
+    amounts = pl.select(pl.when(carries_money).then(as_numbers(table["value"]))).to_series()
+    is_amount = amounts.is_between(0, limits.MONEY).fill_null(False)
+    table.refuse(
+        "value",
+        carries_money & table["value"].is_not_null() & ~is_amount,
+        f"the value {{}} is not an amount from 0 to {limits.MONEY:g}; a return is an `undo`",
+    )
+    return amounts
+
+
+def _read_contexts(table: Table, headers: Sequence[str]) -> pl.Series:
+    """The named columns as one JSON object of texts a row, without the empty cells."""
+    if len(headers) > limits.CONTEXT_FIELDS:
+        raise GlowplugError(f"--context takes at most {limits.CONTEXT_FIELDS} columns")
+    if not headers:
+        return pl.repeat(None, table.cells.height, dtype=pl.String, eager=True)
+    cells = pl.DataFrame({header: table.named(header) for header in headers})
+    distinct = cells.unique()
+    contexts = [
+        {name: cell for name, cell in row.items() if cell} for row in distinct.iter_rows(named=True)
+    ]
+    try:
+        encoded = [wire.encode(c).decode() for c in msgspec.convert(contexts, list[Context])]
+    except msgspec.ValidationError:
+        raise GlowplugError(
+            f"{table.name}: a --context cell has over {limits.TITLE_LENGTH:,} characters"
+        ) from None
+    distinct = distinct.with_columns(pl.Series("\0json", encoded))
+    return cells.join(distinct, headers, nulls_equal=True, maintain_order="left")["\0json"]
 
 
 def refuse_overlooked_verdicts(table: Table) -> None:
@@ -80,7 +118,7 @@ def refuse_overlooked_verdicts(table: Table) -> None:
         sample = cells.drop_nulls().unique()
         if len(sample) < 2 or _NEVER_A_RATING.search(plain(header)):
             continue
-        if sample.str.to_lowercase().is_in([*_TYPES, "true", "false", "yes", "no"]).any():
+        if sample.str.to_lowercase().is_in([*EVENT_TYPES, "true", "false", "yes", "no"]).any():
             column = "type"
         elif (as_numbers(sample).abs() <= _LARGEST_LIKELY_RATING).fill_null(False).all():
             column = "rating"

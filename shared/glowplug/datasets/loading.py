@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from glowplug.datasets.dataset import FEEDBACK_SCHEMA, Dataset
 from glowplug.datasets.feedback import read_feedback, refuse_overlooked_verdicts
 from glowplug.datasets.files import File, read_table
 from glowplug.datasets.table import Table, note
+from glowplug.datasets.types import EVERY_ROW, Meanings
 
 
 def load(
@@ -28,19 +29,23 @@ def load(
     scale: Scale | None = None,
     like_at: float | None = None,
     columns: Mapping[str, str] | None = None,
+    types: Mapping[str, str] | None = None,
+    event_types: Mapping[str, str] | None = None,
+    context: Sequence[str] = (),
     deployed_scale: Callable[[], Scale | None] = lambda: None,
 ) -> Dataset:
     """Reads and checks all of the input, or raises a `GlowplugError` that names the cause.
 
-    `columns` maps user, item, rating, time, type, or the items file's id, title, categories or
-    year, to a header, to a position from 1 in a file with no header, or to "" to leave it out.
+    `columns` maps a column's name, such as user or title, to a header, to a position from 1 in a
+    file with no header, or to "" to leave it out. `types` maps the file's event types to ours,
+    `event_types` says what custom ones act like, and `context` lists the headers of context.
     `deployed_scale` is asked before any scale is guessed.
     """
-    mapping = columns or {}
+    mapping, meanings = columns or {}, Meanings(types or {}, event_types or {}, context)
     with _naming_faults(ratings), _opened(ratings) as ratings_file:
-        table = _feedback_table(ratings_file, mapping)
+        table = _feedback_table(ratings_file, mapping, meanings)
         items_beside, known_scale = movielens.companions(ratings_file, table)
-        feedback, scale = read_feedback(table, scale or known_scale, deployed_scale)
+        feedback, scale = read_feedback(table, meanings, scale or known_scale, deployed_scale)
         item_columns = replace(ITEM_COLUMNS, likeliest={"id": table.header("item")})
         items_file = Path(items).expanduser() if items else items_beside
         catalogue = _catalogue(items_file, item_columns.mapped(mapping), feedback)
@@ -49,7 +54,7 @@ def load(
             scale = Scale(scale.low, scale.high, like_at)
         except ValueError as error:
             raise GlowplugError(str(error)) from None
-    return Dataset(feedback, catalogue, scale)
+    return Dataset(feedback, catalogue, scale, dict(meanings.event_types))
 
 
 def load_catalogue(items: Path, columns: Mapping[str, str]) -> Dataset:
@@ -97,14 +102,14 @@ def _ratings_among(files: list[File], container: Path) -> File:
     return found[0]
 
 
-def _feedback_table(file: File, mapping: Mapping[str, str]) -> Table:
+def _feedback_table(file: File, mapping: Mapping[str, str], meanings: Meanings) -> Table:
     columns = FEEDBACK_COLUMNS.mapped(mapping)
     table = read_table(file, columns)
-    if not {"rating", "type"} & {*table.positions, *columns.given}:
+    if not (EVERY_ROW in meanings.types or {"rating", "type"} & {*table.positions, *columns.given}):
         refuse_overlooked_verdicts(table)
         note(
             f"{table.name} has no rating or event type column, so every row counts as a like, "
-            "whose item is never served to that user again; for clicks, add a column `type`"
+            "whose item is never served to that user again; for views, pass --type '*=view'"
         )
     if "time" not in table and "time" not in columns.given and table.unused():
         note(f"{table.name}: no time column was recognised; name one with --column time=HEADER")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from glowplug.contracts.errors import GlowplugError
+from glowplug.datasets.columns import plain
 
 LINE = "line"
 _QUOTED_LENGTH = 60
@@ -36,6 +37,14 @@ class Table:
 
     def header(self, column: str) -> str:
         return self.headers[self.positions[column]]
+
+    def named(self, header: str) -> pl.Series:
+        """A column by its header."""
+        spelt = [plain(own) for own in self.headers]
+        if plain(header) not in spelt:
+            others = ", ".join(map(repr, self.headers))[:300]
+            raise GlowplugError(f"{self.name} has no column {header!r} among {others}")
+        return self.at(spelt.index(plain(header)))
 
     def unused(self) -> dict[str, pl.Series]:
         """The columns that were not recognised, by header."""

@@ -10,8 +10,6 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from glowplug.contracts.errors import GlowplugError
 
 _FEWEST_JOBS_FOR_A_CORE = 16
@@ -25,25 +23,24 @@ def on_every_core[Job, Result](
 ) -> Iterator[Result]:
     """`map`, in forked processes, which share the model instead of each loading it.
 
-    Forking is safe only on Linux, so elsewhere one core does it all.
+    Forking is safe only on Linux, so elsewhere one core does it all. Keep BLAS to one thread.
     """
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
     processes = min(cores, len(jobs) // _FEWEST_JOBS_FOR_A_CORE)
-    with threadpool_limits(1):
-        if processes < 2:
-            yield from map(work, jobs)
-            return
-        yield work(jobs[0])  # Whatever it compiles or builds, the children inherit.
-        forking = multiprocessing.get_context("fork")
-        pool = ProcessPoolExecutor(processes, forking, _start_child, (lambda at: work(jobs[at]),))
-        try:
-            with _ctrl_c_blocked():
-                results = pool.map(_do, range(1, len(jobs)), chunksize=_JOBS_AT_A_TIME)
-            yield from results
-        except BrokenExecutor:
-            raise GlowplugError("a child process was killed, perhaps for lack of memory") from None
-        finally:
-            pool.shutdown(cancel_futures=True)
+    if processes < 2:
+        yield from map(work, jobs)
+        return
+    yield work(jobs[0])  # Whatever it compiles or builds, the children inherit.
+    forking = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(processes, forking, _start_child, (lambda at: work(jobs[at]),))
+    try:
+        with _ctrl_c_blocked():
+            results = pool.map(_do, range(1, len(jobs)), chunksize=_JOBS_AT_A_TIME)
+        yield from results
+    except BrokenExecutor:
+        raise GlowplugError("a child process was killed, perhaps for lack of memory") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

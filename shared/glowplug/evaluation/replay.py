@@ -16,10 +16,10 @@ NOW = 2e9
 
 @dataclass(frozen=True)
 class Plan:
-    """Each place in a slate is one turn. On `rated`, only the user's own items may be shown."""
+    """Each place in a list is one turn. On `rated`, only the user's own items may be shown."""
 
     turns: int = 100
-    slate: int = 1
+    k: int = 1
     protocol: Literal["catalogue", "rated"] = "catalogue"
 
 
@@ -65,11 +65,11 @@ def play(visit: Visit, user: SimulatedUser, plan: Plan) -> list[str]:
     shown: list[str] = []
     unshown = list(user.responses) if plan.protocol == "rated" else None
     while len(shown) < plan.turns:
-        slate = visit.recommend(min(plan.slate, plan.turns - len(shown)), unshown)
-        if not slate:
+        listed = visit.recommend(min(plan.k, plan.turns - len(shown)), unshown)
+        if not listed:
             break
-        shown += slate
-        for item_id in slate:
+        shown += listed
+        for item_id in listed:
             if unshown:
                 unshown.remove(item_id)
             if response := user.react(item_id):

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from glowplug.contracts.arrays import Floats, Ints
 from glowplug.contracts.items import Item
-from glowplug.evaluation.metrics import Interval, ndcg_curves, paired_interval
+from glowplug.evaluation.intervals import Interval, paired_interval
+from glowplug.evaluation.metrics import ndcg_curves
 from glowplug.evaluation.simulated import SimulatedUser
 
 CHECKPOINTS = (5, 10, 15, 20, 40, 50, 100)

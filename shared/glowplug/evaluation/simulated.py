@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from glowplug.contracts.reactions import FeedbackType
-
 
 class Response(NamedTuple):
     """The fields of a piece of feedback."""
 
-    type: FeedbackType
+    type: str
     value: float | None = None
 
 

@@ -1,13 +1,14 @@
 """Divides a data set into the users to learn from and the newcomers to test on."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import polars as pl
 
 from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.reactions import POSITIVE
 from glowplug.datasets.dataset import Dataset
-from glowplug.datasets.facts import imported_facts, standing
+from glowplug.datasets.facts import imported_facts, judged_events, standing
 from glowplug.evaluation.simulated import Response, SimulatedUser
 
 
@@ -20,12 +21,11 @@ class Split:
 
     def clicks_only(self) -> Split:
         """The same users, with every liked item reduced to a click and all else to silence."""
-        facts = imported_facts(self.training.feedback, self.training.scale)
+        facts = imported_facts(self.training)
         clicks = facts.filter(pl.col("reaction").is_in(list(POSITIVE))).select(
             "user_id",
             "item_id",
             type=pl.lit("click"),
-            value=pl.lit(None, pl.Float64),
             time=pl.col("time").replace(0.0, None),
         )
         users = [user.clicks_only() for user in self.users]
@@ -55,26 +55,23 @@ def split(dataset: Dataset, strict: bool = False) -> Split:
         training = training.filter(pl.col("time").fill_null(0) <= first_arrival)
     users = simulated_users(replace(dataset, feedback=dataset.feedback.filter(is_test)))
     return Split(
-        replace(dataset, feedback=training), [users[user_id] for user_id in newcomers["user_id"]]
+        replace(dataset, feedback=training),
+        [users[user_id] for user_id in newcomers["user_id"] if user_id in users],
     )
 
 
 def simulated_users(dataset: Dataset) -> dict[str, SimulatedUser]:
     """Of a user's rows for one item, the one that would stand in production is the response."""
-    kinds = dataset.feedback.select("type", "value").unique()
-    responses = [Response(*row) for row in kinds.rows()]
-    reactions, rewards = zip(*(dataset.scale.judge(*kind) for kind in responses), strict=True)
-    kinds = kinds.with_row_index("kind").with_columns(reaction=pl.Series(reactions, dtype=pl.UInt8))
-    rows = dataset.feedback.join(kinds, ["type", "value"], nulls_equal=True, maintain_order="left")
-    rows = standing(rows.with_columns(pl.col("time").fill_null(0.0)))
-
-    users = {}
-    for user_id, item_ids, codes in rows.group_by("user_id").agg("item_id", "kind").iter_rows():
-        pairs = list(zip(item_ids, codes, strict=True))
-        users[user_id] = SimulatedUser(
+    rows = standing(judged_events(dataset)).with_columns(
+        is_hit=pl.col("reaction").is_in(list(POSITIVE))
+    )
+    by_user = rows.group_by("user_id").agg("item_id", "type", "value", "reward", "is_hit")
+    return {
+        user_id: SimulatedUser(
             user_id,
-            responses={item_id: responses[code] for item_id, code in pairs},
-            rewards={item_id: rewards[code] for item_id, code in pairs},
-            hits=frozenset(item_id for item_id, code in pairs if reactions[code] in POSITIVE),
+            responses=dict(zip(item_ids, map(Response, types, values, strict=True), strict=True)),
+            rewards=dict(zip(item_ids, rewards, strict=True)),
+            hits=frozenset(compress(item_ids, are_hits)),
         )
-    return users
+        for user_id, item_ids, types, values, rewards, are_hits in by_user.iter_rows()
+    }

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from glowplug.evaluation.metrics import Interval
+from glowplug.evaluation.intervals import Interval
 from glowplug.evaluation.results import Results
 
 _AT_THE_END = ("precision", "recall", "coverage", "diversity")

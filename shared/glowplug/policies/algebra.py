@@ -24,8 +24,3 @@ def entries(matrix: sparse.csr_array) -> Iterator[tuple[Ints, Floats]]:
 
 def stacked(vectors: Iterator[Floats], width: int) -> Floats:
     return np.fromiter(vectors, np.dtype((np.float32, (width,))))
-
-
-def sigmoid(logits: Floats) -> Floats:
-    chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * logits)
-    return chances

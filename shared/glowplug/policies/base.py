@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from glowplug.contracts.arrays import Bools, Floats, Ints
 from glowplug.policies.model import Model
 from glowplug.policies.parts import Fit
-from glowplug.users.state import NO_ARM
+from glowplug.users.rows import NO_ARM
 
 __all__ = ["NO_ARM", "POLICIES", "Candidates", "History", "Policy", "Question", "Scores"]
 
@@ -91,6 +91,7 @@ class Policy(ABC):
             raise TypeError(f"there are two policies called {name!r}")
 
     def __init__(self, model: Model) -> None:
+        """Runs again after each new item, so it should copy no table: see `Model.derived`."""
         self.model = model
 
     @property

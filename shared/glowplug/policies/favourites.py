@@ -15,12 +15,8 @@ def favour(model: Model, question: Question, values: Floats) -> Floats:
     history = question.history
     if not history.favourites:
         return values
-    features = model.features
-    columns = [features.column_of.get(name) for name in history.favourites]
     members = np.zeros(len(model.item_ids), np.float32)
-    for column in columns:
-        if column is not None:
-            members[features.members(column)] = 1
+    members[model.catalogue.rows_in(history.favourites)] = 1
     lift = (0.6 * float(np.ptp(values)) or 1.0) * _FADING / (_FADING + len(history.rows))
     lifted: Floats = values + lift * question.candidates.take(members)
     return lifted

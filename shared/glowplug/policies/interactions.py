@@ -9,13 +9,11 @@ from scipy import sparse
 
 from glowplug.catalogue.features import Features
 from glowplug.contracts.arrays import Bools, Floats, Ints
-from glowplug.contracts.reactions import POSITIVE, Reaction
-
-IS_POSITIVE = np.array([reaction in POSITIVE for reaction in Reaction])
+from glowplug.contracts.reactions import IS_OPINION, IS_POSITIVE
 
 # The three kinds of reaction, by `Reaction`: passed over, not liked, and liked.
 KINDS = 3
-KIND = np.array([reaction > Reaction.SKIP for reaction in Reaction]) + IS_POSITIVE.astype(np.intp)
+KIND = IS_OPINION.astype(np.intp) + IS_POSITIVE
 
 _FEWEST_SKIPS = 0.02
 
@@ -44,7 +42,7 @@ class Interactions:
 
     @cached_property
     def reacted(self) -> Bools:
-        return self.reactions > Reaction.SKIP
+        return IS_OPINION[self.reactions]
 
     @cached_property
     def starts(self) -> Ints:

@@ -2,38 +2,39 @@
 
 import numpy as np
 
+from glowplug.catalogue.catalogue import Catalogue
 from glowplug.contracts.arrays import Bools, Ints
 from glowplug.contracts.events import RequestBody
 from glowplug.policies.base import Candidates, History
-from glowplug.policies.model import HEAD
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.model import Model
+from glowplug.policies.trained import HEAD
 
 _LIKES_WITH_NEIGHBOURS = 8
 _FROM_THE_TAIL = 256
 
 
-def eligible_rows(shelf: Shelf, request: RequestBody) -> Bools:
+def eligible_rows(catalogue: Catalogue, request: RequestBody, now: float) -> Bools:
     """(rows,) the catalogue, less whatever the request rules out."""
-    eligible = shelf.servable.copy()
+    eligible = catalogue.servable(now).copy()
     if request.candidates is not None:
-        eligible &= _mask(shelf.known_rows(request.candidates), len(eligible))
+        eligible &= _mask(catalogue.known_rows(request.candidates), len(eligible))
     if request.categories:
-        eligible &= _mask(shelf.rows_in(request.categories), len(eligible))
-    if request.exclude:
-        eligible[shelf.known_rows(request.exclude)] = False
+        eligible &= _mask(catalogue.rows_in(request.categories), len(eligible))
+    if left_out := request.exclude + request.context_items:
+        eligible[catalogue.known_rows(left_out)] = False
     return eligible
 
 
 def shortlist(
-    shelf: Shelf, eligible: Bools, liked: Ints, history: History, seed: int
+    model: Model, eligible: Bools, liked: Ints, history: History, seed: int
 ) -> Candidates:
     """Cuts a large catalogue down, so that a decision costs the same whatever its size.
 
     What stays is the most popular items, and from the tail those that this user has a lead to.
     """
-    leads = [shelf.model.neighbours.take(liked[-_LIKES_WITH_NEIGHBOURS:], axis=0).ravel()]
-    leads += [shelf.rows_in([name])[:_FROM_THE_TAIL] for name in history.favourites]
-    if not shelf.model.popularity[HEAD - 1]:  # The head's end is no better known than the tail.
+    leads = [model.neighbours.take(liked[-_LIKES_WITH_NEIGHBOURS:], axis=0).ravel()]
+    leads += [model.catalogue.rows_in([name])[:_FROM_THE_TAIL] for name in history.favourites]
+    if not model.popularity[HEAD - 1]:  # The head's end is no better known than the tail.
         start = hash((seed, HEAD)) % (len(eligible) - HEAD)
         leads.append(HEAD + np.arange(start, start + _FROM_THE_TAIL) % (len(eligible) - HEAD))
     led_to = np.concatenate(leads) if len(leads) > 1 else leads[0]

@@ -4,7 +4,7 @@ import numpy as np
 
 from glowplug.config.rules import Rules
 from glowplug.contracts.arrays import Bools, Ints
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.model import Model
 
 # Before its first showing, an item is taken to be liked about one time in five.
 _PRIOR_LIKES, _PRIOR_MISSES = 1.0, 4.0
@@ -13,10 +13,10 @@ _LIKES_COMPARED = 20
 
 
 def exploring_positions(
-    shelf: Shelf, rules: Rules, user_seed: int, turns: int, k: int, now: float
+    model: Model, rules: Rules, user_seed: int, turns: int, k: int, now: float
 ) -> list[int]:
     """Every (1 / explore_share)th turn of a user explores, counted from a start of their own."""
-    if not shelf.last_added_at or shelf.last_added_at < now - rules.new_item_seconds:
+    if model.catalogue.last_added_at <= max(now - rules.new_item_seconds, 0.0):
         return []
     start, share = user_seed % 1000 / 1000, rules.explore_share
     due = [int(start + (turns + n) * share) for n in range(k + 1)]
@@ -24,11 +24,10 @@ def exploring_positions(
 
 
 def most_promising(
-    shelf: Shelf, rules: Rules, eligible: Bools, liked: Ints, rng: np.random.Generator, now: float
+    model: Model, rules: Rules, eligible: Bools, liked: Ints, rng: np.random.Generator, now: float
 ) -> Ints:
     """New rows, best first: Thompson sampling on like rates, leaning to what the user has liked."""
-    model = shelf.model
-    is_new = shelf.added_at > max(now - rules.new_item_seconds, 0.0)
+    is_new = model.catalogue.added_at > max(now - rules.new_item_seconds, 0.0)
     rows = np.flatnonzero(is_new & eligible & (model.shown < rules.explore_impressions))
     if len(rows) > _MOST_CONSIDERED:
         rows = rng.choice(rows, _MOST_CONSIDERED, replace=False)

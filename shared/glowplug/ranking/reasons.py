@@ -1,13 +1,11 @@
 """Says why each item is in a list."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
+from glowplug.catalogue.catalogue import Catalogue
 from glowplug.config.compiled import compiled
 from glowplug.contracts.answers import Reason
 from glowplug.contracts.arrays import Floats, Ints
-from glowplug.contracts.items import Item
 from glowplug.policies.model import Model
 
 # The codes are stored in state, so they never change.
@@ -18,40 +16,25 @@ _CLOSE_COSINE = 0.2
 _LIKES_COMPARED = 200
 
 
-class _SpeltOut(dict[int | str, Reason]):
-    """Keeps each reason once it has been made. Most lists name the same few items."""
-
-    def __init__(self, items: Mapping[str, Item]) -> None:
-        super().__init__(enumerate(_CODED))
-        self._items = items
-
-    def __missing__(self, item_id: str) -> Reason:
-        liked = self._items.get(item_id)
-        reason = self[item_id] = Reason("liked", item_id, liked.title if liked else "")
-        return reason
+def explain(model: Model, rows: Ints, liked: Ints, favourites: tuple[str, ...]) -> list[int | str]:
+    """For each row, the id of the nearest liked item if one is close, and otherwise a code."""
+    nearest = _nearest_liked(model.directions, rows, liked).tolist()
+    return [
+        model.item_ids[near] if near >= 0 else _code(model, rows.item(place), favourites)
+        for place, near in enumerate(nearest)
+    ]
 
 
-class Explainer:
-    """Explains the lists of one model and catalogue."""
+def spell_out(catalogue: Catalogue, reason: int | str) -> Reason:
+    if isinstance(reason, int):
+        return _CODED[reason]
+    return Reason("liked", reason, catalogue.title(reason))
 
-    def __init__(self, model: Model, items: Mapping[str, Item]) -> None:
-        self._model = model
-        self._items = items
-        self.spell_out = _SpeltOut(items).__getitem__
 
-    def explain(self, rows: Ints, liked: Ints, favourites: tuple[str, ...]) -> list[int | str]:
-        """For each row, the id of the nearest liked item if one is close, and otherwise a code."""
-        item_ids = self._model.item_ids
-        nearest = _nearest_liked(self._model.directions, rows, liked).tolist()
-        return [
-            item_ids[near] if near >= 0 else self._code(rows.item(place), favourites)
-            for place, near in enumerate(nearest)
-        ]
-
-    def _code(self, row: int, favourites: tuple[str, ...]) -> int:
-        if favourites and set(favourites) & set(self._items[self._model.item_ids[row]].categories):
-            return FAVOURITE
-        return POPULAR if self._model.popularity.item(row) else NEW
+def _code(model: Model, row: int, favourites: tuple[str, ...]) -> int:
+    if favourites and not set(favourites).isdisjoint(model.catalogue.categories[row]):
+        return FAVOURITE
+    return POPULAR if model.popularity.item(row) else NEW
 
 
 @compiled

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from glowplug.contracts import events
-from glowplug.step import learning, serving, users
+from glowplug.step import feedback, importing, serving, silence, users
 from glowplug.step.world import Output, Result, World
 from glowplug.users.state import UserState
 
@@ -16,10 +16,10 @@ __all__ = ["Output", "World", "step"]
 
 _HANDLERS: dict[type, Callable[[UserState, Any, World, float], Result]] = {
     events.Request: serving.answer,
-    events.Retraction: serving.retract,
-    events.Tick: serving.expire,
-    events.Feedback: learning.take_feedback,
-    events.Import: learning.take_import,
+    events.Retraction: silence.retract,
+    events.Tick: silence.time_out,
+    events.Feedback: feedback.take_feedback,
+    events.Import: importing.take_import,
     events.Lookup: users.describe,
     events.Replay: users.start_replay,
     events.Erasure: users.erase,
@@ -34,6 +34,15 @@ def step(state: UserState, user_events: Iterable[events.Event], world: World, no
     """
     outputs: list[Output] = []
     for event in user_events:
+        if _was_overtaken_by_erasure(event, state):
+            continue
         state, more = _HANDLERS[type(event)](state, event, world, now)
         outputs += more
     return state, outputs
+
+
+def _was_overtaken_by_erasure(event: events.Event, state: UserState) -> bool:
+    """That can happen to an event while it is being forwarded from another partition."""
+    if not event.sent_at or isinstance(event, events.Erasure):
+        return False
+    return event.sent_at / 1000 <= state.erased_at

@@ -1,181 +1,159 @@
-"""The life of a list: served, perhaps repeated or retracted, and at last stale."""
+"""Handles recommendation requests and their retries."""
 
 from itertools import count
-from typing import Any
-from zlib import crc32
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
 
+from glowplug.catalogue.catalogue import Catalogue
+from glowplug.config.placements import placement_named
 from glowplug.contracts.answers import Recommendation, Recommended
-from glowplug.contracts.events import Request, Retraction, Tick
-from glowplug.contracts.outcomes import Ignored, Retracted, Shown
-from glowplug.contracts.reactions import Reaction
-from glowplug.policies.base import NO_ARM
+from glowplug.contracts.errors import RequestConflictError
+from glowplug.contracts.events import Request, RequestBody
+from glowplug.contracts.outcomes import Shown
+from glowplug.policies import is_trained, policy_type
 from glowplug.ranking.rank import Picks, rank
-from glowplug.ranking.shelf import Shelf
-from glowplug.step.world import Output, Result, World
-from glowplug.users.state import SOURCES, Fact, Slate, UserState
+from glowplug.ranking.reasons import spell_out
+from glowplug.step.lists import recommendation_id
+from glowplug.step.silence import close_lists
+from glowplug.step.world import Result, World
+from glowplug.users.rows import IMPRESSIONS, NO_ARM
+from glowplug.users.state import Answer, UserState, attempt_hash, short_hash
+from glowplug.users.trimming import trim
 
-REMEMBERED_SLATES = 8
+_REMEMBERED_ANSWERS = 8
 
-
-_pack_picks = msgspec.msgpack.Encoder().encode
+_pack = msgspec.msgpack.Encoder(order="deterministic").encode
 _unpack_picks = msgspec.msgpack.Decoder(Picks).decode
+_body_of = attrgetter(*RequestBody.__struct_fields__)
 
 
 def answer(state: UserState, request: Request, world: World, now: float) -> Result:
     """Answers a request. The recommendation is the last output."""
     if request.deadline is not None and now > request.deadline:
         return state, []
-    shelf, rules = world
+    model, rules = world
     if request.request_id is not None and not request.preview:
-        for slate in state.slates:
-            if slate.request_id == request.request_id:
-                return _repeat(state, slate, request, shelf)
+        for earlier in state.answers:
+            if earlier.request_id == request.request_id:
+                return _repeat(state, earlier, request, model.catalogue, now)
 
-    policy = request.policy or rules.assigned_policy(request.user_id)
-    picks = rank(shelf, rules, state, request, policy, now)
-    slate = Slate(
-        request.request_id,
-        request.deadline,
+    wanted = request.policy or rules.assigned_policy(request.user_id)
+    policy = wanted if is_trained(wanted, model.trained) else "default"
+    picks = rank(model, rules, state, request, policy, now)
+    served = Answer(
+        request.request_id or "",
+        body_hash(request) if request.request_id else None,
+        attempt_hash(request.request_id, request.deadline),
         now,
+        request.placement,
         policy,
-        request.policy is None,
-        shelf.model_version,
+        model.version,
         state.turns + 1,
-        _pack_picks(picks) if request.request_id else b"",
-        _reactions_to(state, picks.item_ids) if request.request_id else {},
+        _pack(picks) if request.request_id else b"",
     )
-    recommendation = _present(slate, picks, request.user_id, shelf)
+    recommendation = _present(served, picks, request, model.catalogue)
     if request.preview:
         return state, [recommendation]
 
     state = state.copy()
-    outputs = _give_up_waiting(state, request.user_id, now)
-    state.favourites = request.favourite_categories or state.favourites
-    _record(state, slate, picks)
-    names = shelf.policy(policy).arm_names
-    arms = ["" if arm == NO_ARM else names[arm] for arm in picks.arms] if names else []
-    details = {"recommendation_id": recommendation.recommendation_id, "arms": arms}
-    shown = _report(Shown, state, request.user_id, slate, state.waiting.copy(), now, **details)
-    return state, [*outputs, shown, recommendation]
-
-
-def retract(state: UserState, retraction: Retraction, _world: World, now: float) -> Result:
-    """Undoes a list that nobody saw. Items that got a reaction all the same are kept."""
-    attempt = (retraction.request_id, retraction.deadline)
-    slate = next((s for s in state.slates if (s.request_id, s.deadline) == attempt), None)
-    if slate is None:
-        return state, []
-    state = state.copy()
-    if slate is state.slates[-1]:
-        state.waiting = {}
-    state.slates = tuple(other for other in state.slates if other is not slate)
-
-    unseen: dict[str, int] = {}
-    forgotten: set[str] = set()
-    for position, item_id in enumerate(_unpack_picks(slate.picks).item_ids):
-        fact = state.fact(item_id)
-        if fact is None or fact.first_turn != slate.first_turn:
-            continue
-        if fact.reaction == Reaction.IGNORED:
-            forgotten.add(item_id)
-        elif item_id in slate.overwritten and fact.time == slate.time and not fact.credit:
-            state.put(item_id, slate.overwritten[item_id])
-        else:
-            continue
-        unseen[item_id] = position
-    state.forget(forgotten)
-    return state, [_report(Retracted, state, retraction.user_id, slate, unseen, now)]
-
-
-def expire(state: UserState, tick: Tick, world: World, now: float) -> Result:
-    """Once the last list is stale, its silence counts, and the remembered lists are let go."""
-    if not state.slates or now < state.slates[-1].time + world.rules.silence_seconds:
-        return state, []
-    state = state.copy()
-    outputs = _give_up_waiting(state, tick.user_id, now)
-    state.slates = ()
-    return state, outputs
-
-
-def _reactions_to(state: UserState, item_ids: list[str]) -> dict[str, Fact]:
-    known = {item_id: state.fact(item_id) for item_id in state.index.keys() & item_ids}
-    return {
-        i: fact for i, fact in sorted(known.items()) if fact and fact.reaction != Reaction.IGNORED
-    }
-
-
-def _repeat(state: UserState, slate: Slate, request: Request, shelf: Shelf) -> Result:
-    if slate.deadline != request.deadline:
-        # The list now belongs to this attempt, so that retracting an earlier one leaves it alone.
-        state = state.copy()
-        repeated = replace(slate, deadline=request.deadline)
-        state.slates = tuple(repeated if other is slate else other for other in state.slates)
-    return state, [_present(slate, _unpack_picks(slate.picks), request.user_id, shelf)]
-
-
-def _present(slate: Slate, picks: Picks, user_id: str, shelf: Shelf) -> Recommendation:
-    items = map(shelf.items.get, picks.item_ids)
-    reasons = map(shelf.explainer.spell_out, picks.reasons)
-    micros, user_hash = int(slate.time * 1e6), crc32(user_id.encode())
-    return Recommendation(
-        user_id=user_id,
-        request_id=slate.request_id,
-        recommendation_id=f"{micros << 32 | user_hash:x}-{slate.first_turn}",
-        items=[
-            Recommended(item.item_id, score, item.title, reason)
-            for item, score, reason in zip(items, picks.scores, reasons, strict=True)
-            if item is not None and not item.deleted
-        ],
-        policy=slate.policy,
-        model_version=slate.model_version,
-    )
-
-
-def _record(state: UserState, slate: Slate, picks: Picks) -> None:
-    """Stores each item as a weak skip at once. Only telling the log waits for the silence."""
-    if slate.policy not in state.policies:
-        state.policies += (slate.policy,)
-    shown = Fact(
-        source=SOURCES.index(state.source),
-        time=slate.time,
-        first_turn=slate.first_turn,
-        policy=state.policies.index(slate.policy),
-        assigned=slate.assigned,
-        model_version=slate.model_version,
-    )
-    state.put_shown(picks.item_ids, picks.arms, shown)
-    state.turns += len(picks.item_ids)
-    repeatable = [earlier for earlier in state.slates[1 - REMEMBERED_SLATES :] if earlier.picks]
-    state.slates = (*repeatable, slate)
-    state.waiting = dict(zip(picks.item_ids, count()))
-    state.trim()
-
-
-def _give_up_waiting(state: UserState, user_id: str, now: float) -> list[Output]:
-    waiting, state.waiting = state.waiting, {}
-    return [_report(Ignored, state, user_id, state.slates[-1], waiting, now)] if waiting else []
-
-
-def _report[SlateOutcome: (Shown, Ignored, Retracted)](
-    kind: type[SlateOutcome],
-    state: UserState,
-    user_id: str,
-    slate: Slate,
-    positions: dict[str, int],
-    now: float,
-    **details: Any,
-) -> SlateOutcome:
-    return kind(
-        user_id=user_id,
+    silence = close_lists(state, request.user_id, now, rules, request.placement)
+    assigned = request.policy is None and policy == wanted
+    _record(state, served, picks, assigned)
+    if request.favourite_categories is not None:
+        state.favourites = request.favourite_categories
+    arm_names = model.cached(policy_type(policy)).arm_names
+    shown = Shown(
+        user_id=request.user_id,
         time=now,
         source=state.source,
-        policy=slate.policy,
-        assigned=slate.assigned,
-        model_version=slate.model_version,
-        first_turn=slate.first_turn,
-        positions=positions,
-        **details,
+        policy=policy,
+        assigned=assigned,
+        model_version=model.version,
+        first_turn=served.first_turn,
+        positions=dict(zip(picks.item_ids, count())),
+        recommendation_id=recommendation.recommendation_id,
+        placement=request.placement,
+        arms=["" if arm == NO_ARM else arm_names[arm] for arm in picks.arms] if arm_names else [],
+        reasons=[item.reason.kind for item in recommendation.items],
+        reason_items=[item.reason.item_id for item in recommendation.items],
+        context=request.context,
+        context_items=request.context_items,
+        favourite_categories=request.favourite_categories,
     )
+    return state, [*silence, shown, recommendation]
+
+
+def body_hash(request: RequestBody) -> int:
+    """The same for every try of one request."""
+    return short_hash(_pack(_body_of(request)))
+
+
+def _repeat(
+    state: UserState, served: Answer, request: Request, catalogue: Catalogue, now: float
+) -> Result:
+    if served.body_hash not in (None, body_hash(request)):
+        raise RequestConflictError
+    if (attempt := attempt_hash(request.request_id, request.deadline)) != served.attempt:
+        # The list now belongs to this attempt, so that retracting an earlier one leaves it alone.
+        shown = IMPRESSIONS.array(state.impressions).copy()
+        shown["attempt"][shown["attempt"] == served.attempt] = attempt
+        repeated = replace(served, attempt=attempt)
+        answers = tuple(repeated if other is served else other for other in state.answers)
+        state = replace(state, impressions=shown.tobytes(), answers=answers)
+    recommendation = _present(served, _unpack_picks(served.picks), request, catalogue)
+    servable, row_of = catalogue.servable(now), catalogue.row_of
+    recommendation.items = [
+        item
+        for item in recommendation.items
+        if item.item_id in row_of and servable[row_of[item.item_id]]
+    ]
+    return state, [recommendation]
+
+
+def _present(
+    served: Answer, picks: Picks, request: Request, catalogue: Catalogue
+) -> Recommendation:
+    columns = zip(picks.item_ids, picks.scores, picks.reasons, strict=True)
+    return Recommendation(
+        user_id=request.user_id,
+        request_id=request.request_id,
+        recommendation_id=recommendation_id(request.user_id, served.time, served.first_turn),
+        items=[
+            Recommended(item_id, score, catalogue.title(item_id), spell_out(catalogue, reason))
+            for item_id, score, reason in columns
+        ],
+        policy=served.policy,
+        model_version=served.model_version,
+        placement=served.placement,
+    )
+
+
+def _record(state: UserState, served: Answer, picks: Picks, assigned: bool) -> None:
+    """In a feed, each item is a weak skip at once. Only telling the log waits for the silence."""
+    placement = placement_named(served.placement)
+    of_the_list = (
+        served.first_turn,
+        served.time,
+        state.name_index(served.placement),
+        state.name_index(served.policy),
+        assigned,
+        placement.rests,
+        placement.silence_is_skip,
+        served.model_version,
+        served.attempt,
+    )
+    state.impressions += b"".join(
+        [
+            IMPRESSIONS.pack(state.slot_of(item_id), position, arm, *of_the_list)
+            for item_id, position, arm in zip(picks.item_ids, count(), picks.arms)
+        ]
+    )
+    state.turns += len(picks.item_ids)
+    state.served_at = served.time
+    if served.request_id:
+        state.answers = (*state.answers[1 - _REMEMBERED_ANSWERS :], served)
+    if placement.silence_is_skip and picks.item_ids:
+        state.open_lists = state.open_lists | {served.placement: served.first_turn}
+    trim(state)

@@ -1,35 +1,34 @@
 """Looks a user up, erases one, or starts a simulated one."""
 
-from collections import Counter
-from typing import Any
+from collections import Counter, defaultdict
 
 import numpy as np
 
 from glowplug.contracts.answers import KnownFact, Profile
 from glowplug.contracts.events import Erasure, Lookup, Replay
 from glowplug.contracts.outcomes import Erased, ReplayStarted
-from glowplug.contracts.reactions import POSITIVE
-from glowplug.ranking.shelf import Shelf
+from glowplug.contracts.reactions import IS_POSITIVE, RATINGS
 from glowplug.step.world import Result, World
-from glowplug.users.state import SOURCES, Fact, UserState
+from glowplug.users.facts import facts_of
+from glowplug.users.rows import EVENTS, IMPRESSIONS, Status
+from glowplug.users.state import SOURCES, UserState
 
 _LISTED_FACTS = 500
 _LISTED_CATEGORIES = 20
-_REACTION_NAMES = ("ignored", "skip", "click", "dislike", "rating", "rating", "like")
 
 
 def describe(state: UserState, lookup: Lookup, world: World, now: float) -> Result:
     if lookup.deadline is not None and now > lookup.deadline:
         return state, []
-    shelf = world.shelf
-    facts = dict(zip(state.index, map(Fact._make, state.columns().tolist()), strict=True))
-    newest_first = sorted(facts, key=lambda item_id: facts[item_id].time, reverse=True)
-    liked_categories = Counter(
-        category
-        for item_id, fact in facts.items()
-        if fact.reaction in POSITIVE and item_id in shelf.items
-        for category in shelf.items[item_id].categories
+    catalogue, item_ids, facts = world.model.catalogue, list(state.slots), facts_of(state)
+    liked = (
+        catalogue.items.get(item_ids[n]) for n in facts["slot"][IS_POSITIVE[facts["reaction"]]]
     )
+    liked_categories = Counter(category for item in liked if item for category in item.categories)
+    counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for slot, name, status in EVENTS.array(state.events)[["slot", "type", "status"]].tolist():
+        if status == Status.COUNTS:
+            counts[slot][state.names[name]] += 1
     profile = Profile(
         user_id=lookup.user_id,
         request_id=lookup.request_id,
@@ -37,7 +36,16 @@ def describe(state: UserState, lookup: Lookup, world: World, now: float) -> Resu
         turns=state.turns,
         feedback_count=state.feedback_count,
         fact_count=len(facts),
-        facts=[_spell_out(state, shelf, i, facts[i]) for i in newest_first[:_LISTED_FACTS]],
+        facts=[
+            _spell_out(
+                state,
+                fact,
+                item_id := item_ids[fact["slot"]],
+                catalogue.title(item_id),
+                counts[int(fact["slot"])],
+            )
+            for fact in facts[::-1][:_LISTED_FACTS]
+        ],
         favourite_categories=state.favourites,
         liked_categories=dict(liked_categories.most_common(_LISTED_CATEGORIES)),
     )
@@ -45,11 +53,15 @@ def describe(state: UserState, lookup: Lookup, world: World, now: float) -> Resu
 
 
 def erase(state: UserState, erasure: Erasure, _world: World, now: float) -> Result:
-    return UserState(), [Erased(user_id=erasure.user_id, time=now, source=state.source)]
+    """Keeps only what tells the user's old events from new ones."""
+    erased_at = erasure.sent_at / 1000 if erasure.sent_at else now
+    blank = UserState(spent_ids=state.spent_ids, erased_at=erased_at)
+    blank.spend_ids(EVENTS.array(state.events)["id_hash"])
+    return blank, [Erased(user_id=erasure.user_id, time=now, source=state.source)]
 
 
 def start_replay(state: UserState, replay: Replay, _world: World, now: float) -> Result:
-    if state.index and state.source == "live":
+    if state.slots and state.source == "live":
         raise ValueError("`user_id` names a real user, whose history a replay would wipe")
     state = UserState(source="training-replay" if replay.train else "replay")
     started = ReplayStarted(
@@ -58,20 +70,22 @@ def start_replay(state: UserState, replay: Replay, _world: World, now: float) ->
     return state, [started]
 
 
-def _spell_out(state: UserState, shelf: Shelf, item_id: str, fact: Fact) -> KnownFact:
-    name: Any = _REACTION_NAMES[fact.reaction]
+def _spell_out(
+    state: UserState, fact: np.void, item_id: str, title: str, counts: Counter[str]
+) -> KnownFact:
+    event = EVENTS.at(state.events, fact["event"]) if fact["event"] >= 0 else None
+    shown = (
+        IMPRESSIONS.at(state.impressions, fact["impression"]) if fact["impression"] >= 0 else None
+    )
+    silence = "shown" if shown and shown.first_turn in state.open_lists.values() else "ignored"
     return KnownFact(
         item_id=item_id,
-        title=shelf.title(item_id),
-        reaction="shown" if name == "ignored" and item_id in state.waiting else name,
-        value=_as_sent(fact.value) if name == "rating" else None,
-        reward=_as_sent(fact.reward),
-        time=fact.time or None,
-        source=SOURCES[fact.source],
-        policy=state.policies[fact.policy] if fact.first_turn else None,
+        title=title,
+        reaction=state.names[event.type] if event else silence,
+        value=event.value if event and (event.value or event.reaction in RATINGS) else None,
+        reward=float(str(fact["reward"])),  # 0.8, not 0.800000011920929.
+        time=float(fact["time"]) or None,
+        source=SOURCES[event.source] if event else state.source,
+        policy=state.names[shown.policy] if shown else None,
+        events=dict(counts),
     )
-
-
-def _as_sent(stored: float) -> float:
-    """The shortest decimal that was stored as this float32: 0.8, not 0.800000011920929."""
-    return float(str(np.float32(stored)))

@@ -3,18 +3,18 @@
 from typing import NamedTuple
 
 from glowplug.config.rules import Rules
-from glowplug.contracts.answers import Profile, Recommendation
+from glowplug.contracts.answers import Profile, Receipt, Recommendation
 from glowplug.contracts.outcomes import Outcome
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.model import Model
 from glowplug.users.state import UserState
 
 
 class World(NamedTuple):
     """Everything that is the same for every user."""
 
-    shelf: Shelf
+    model: Model
     rules: Rules
 
 
-Output = Recommendation | Profile | Outcome
+Output = Recommendation | Profile | Receipt | Outcome
 Result = tuple[UserState, list[Output]]

@@ -12,7 +12,10 @@ import fsspec
 
 from glowplug.contracts.errors import FormatError, GlowplugError
 from glowplug.contracts.registry import ModelInfo
-from glowplug.policies.model import Model
+from glowplug.policies.trained import TrainedModel
+from glowplug.training import model_file
+
+PARTIAL_SUFFIX = ".partial"
 
 
 class StoreError(OSError):
@@ -43,27 +46,36 @@ class Store:
                 self._files.pipe_file(self._path(name), data)
 
     def names(self, folder: str) -> list[str]:
-        """The files in a folder, sorted, including any that a crash left partly written."""
+        """What is in a folder, sorted, including any files that a crash left partly written."""
+        return list(self.sizes(folder))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size in bytes of each of `names`."""
         self._files.invalidate_cache()
         try:
             # Not `find`, which takes a listing that fails for an empty one.
             with _failing_as_store_error("list", folder):
-                paths = self._files.ls(self._path(folder), detail=False)
-                if paths == [self._path(folder)]:
+                sizes = {
+                    one["name"]: one["size"]
+                    for one in self._files.ls(self._path(folder), detail=True)
+                }
+                if list(sizes) == [self._path(folder)]:
                     raise NotADirectoryError("a file is in the folder's place")
         except FileNotFoundError:
-            return []
-        return sorted(f"{folder}/{posixpath.basename(path)}" for path in paths)
+            return {}
+        return {f"{folder}/{posixpath.basename(path)}": sizes[path] for path in sorted(sizes)}
 
     def delete(self, name: str) -> None:
         with _failing_as_store_error("delete", name):
             self._files.rm_file(self._path(name))
+            if getattr(self._files, "local_file", False):
+                _sync(Path(self._path(name)).parent)
 
-    def read_model(self, info: ModelInfo) -> Model:
+    def read_model(self, info: ModelInfo) -> TrainedModel:
         data = self.read(info.file)
         if sha256(data).hexdigest() != info.sha256:
             raise FormatError(f"{info.file} does not match its checksum")
-        return Model.from_bytes(data)
+        return model_file.load(data)
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
@@ -71,7 +83,7 @@ class Store:
 
 def write_durably(path: Path, data: bytes) -> None:
     """Replaces the file in one step, which a power cut cannot undo once this has returned."""
-    partial = path.with_name(f"{path.name}.{uuid4().hex}.partial")
+    partial = path.with_name(f"{path.name}.{uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         partial.write_bytes(data)
         _sync(partial)

@@ -20,6 +20,7 @@ from glowplug.streaming.progress import has_members
 from glowplug.streaming.topics import Topics
 
 COMMAND_PREFIX = b"command/"
+WANTED_PREFIX = b"wanted/"
 
 ABSENCE_SECONDS = 15  # A service that is only restarting is back within this time.
 
@@ -31,6 +32,7 @@ class _Message(msgspec.Struct, kw_only=True, tag_field="kind"):
 class Retrain(_Message, kw_only=True, tag="retrain"):
     unchecked: bool = False  # Publish the model even if it is worse on the held-out users.
     scale: Scale | None = None  # The scale of the ratings that were just imported.
+    policies: tuple[str, ...] = ()  # Train for these too, as if a request had named them.
 
 
 class Rollback(_Message, kw_only=True, tag="rollback"):
@@ -48,9 +50,20 @@ class Reply(_Message, kw_only=True, tag="reply"):
     serving: int | None = None  # The version that the command put in service, if it did.
 
 
+class Wanted(_Message, kw_only=True, tag="wanted"):
+    """A request has named this policy. There is one key for each, and no reply."""
+
+    policy: str
+    time: float
+
+    @property
+    def key(self) -> bytes:
+        return WANTED_PREFIX + self.policy.encode()
+
+
 Command = Retrain | Rollback | Lift
 
-read_message = wire.RecordReader[Command | Reply](Command | Reply)
+read_message = wire.RecordReader[Command | Reply | Wanted](Command | Reply | Wanted)
 decode_registry = wire.RecordReader[Registry](Registry)
 
 

@@ -1,6 +1,5 @@
 """The sole right to write to one partition, which the broker enforces."""
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -10,7 +9,7 @@ from aiokafka.errors import ProducerFenced
 
 from glowplug.config.settings import Settings
 from glowplug.contracts.errors import GlowplugError
-from glowplug.streaming import clients
+from glowplug.streaming import clients, internals
 
 # No UTF-8 text starts with 0xFF, so this is nobody's id.
 RESERVED_PREFIX = b"\xff"
@@ -31,7 +30,7 @@ def lease_producer(settings: Settings) -> AIOKafkaProducer:
         settings, enable_idempotence=False, acks="all", max_batch_size=clients.MAX_BATCH_BYTES
     )
     # A lease numbers its batches, so they can be retried for as long as Kafka is away.
-    producer._message_accumulator._batch_ttl = math.inf
+    internals.retry_for_ever(producer)
     return producer
 
 
@@ -56,8 +55,7 @@ class Lease:
     async def claim(self) -> None:
         """Fences every earlier holder. All that they wrote can now be read."""
         async with clients.started(self._transactional_producer()) as claimant:
-            granted = claimant._txn_manager
-            self._id_and_epoch = granted.producer_id, granted.producer_epoch
+            self._identity = internals.identity_of(claimant)
         self._sequence, self._renewed_at = 0, monotonic()
         await self.write([(_CLAIM_KEY, None)])
 
@@ -68,7 +66,7 @@ class Lease:
         await self.write([(_CLAIM_KEY, None)])
         # An aborted transaction under the same epoch keeps the transactional id alive.
         holder = self._transactional_producer()
-        holder._txn_manager.set_pid_and_epoch(*self._id_and_epoch)
+        internals.assume_identity(holder, self._identity)
         with self._fenced():
             async with clients.started(holder):
                 await holder.begin_transaction()
@@ -84,7 +82,7 @@ class Lease:
             if batch.append(timestamp=None, key=key, value=value) is None:
                 raise GlowplugError(f"a write to {self._name} does not fit one batch")
         count = batch.record_count()
-        batch._set_producer_state(*self._id_and_epoch, self._sequence)
+        internals.sign(batch, self._identity, self._sequence)
         self._sequence = (self._sequence + count) % _SEQUENCES
         with self._fenced():
             sent = await self._producer.send_batch(batch, self.topic, partition=self.partition)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from time import monotonic
 from typing import Any, Protocol
 
@@ -37,14 +37,22 @@ def read_all(settings: Settings, topic: str) -> Iterator[Record]:
         numbers = consumer.partitions_for_topic(topic) or ()
         partitions = [kafka.TopicPartition(topic, number) for number in numbers]
         consumer.assign(partitions)
-        ends = consumer.end_offsets(partitions)
-        last_progress = monotonic()
-        while any(consumer.position(partition) < end for partition, end in ends.items()):
-            for records in consumer.poll(timeout_ms=200).values():
-                yield from records
-                last_progress = monotonic()
-            if monotonic() - last_progress > _STALL_SECONDS:
-                raise GlowplugError(f"Kafka stopped answering while {topic} was being read")
+        yield from read_to_end(consumer, partitions)
+
+
+def read_to_end(
+    consumer: kafka.KafkaConsumer, partitions: list[kafka.TopicPartition]
+) -> Iterator[Record]:
+    ends = consumer.end_offsets(partitions)
+    last_progress = monotonic()
+    while any(consumer.position(partition) < end for partition, end in ends.items()):
+        for records in consumer.poll(timeout_ms=200).values():
+            yield from records
+            last_progress = monotonic()
+        if monotonic() - last_progress > _STALL_SECONDS:
+            raise GlowplugError(
+                f"Kafka stopped answering while {partitions[0].topic} was being read"
+            )
 
 
 def read_latest(settings: Settings, topic: str) -> dict[bytes | None, bytes]:
@@ -58,10 +66,17 @@ async def reading(
     settings: Settings, topic: str, partitions: Iterable[int] = (0,), **options: Any
 ) -> AsyncIterator[Reader]:
     """Reads some partitions of a topic, from their start."""
-    async with clients.started(clients.async_consumer(settings, **options)) as consumer:
-        sources = [aiokafka.TopicPartition(topic, partition) for partition in partitions]
-        consumer.assign(sources)
-        yield Reader(consumer, sources)
+    sources = [aiokafka.TopicPartition(topic, partition) for partition in partitions]
+    async with AsyncExitStack() as open_clients:
+
+        async def connect(**more_options: Any) -> aiokafka.AIOKafkaConsumer:
+            consumer = clients.async_consumer(settings, **options | more_options)
+            await open_clients.aclose()
+            await open_clients.enter_async_context(clients.started(consumer))
+            consumer.assign(sources)
+            return consumer
+
+        yield Reader(await connect(), sources, connect)
 
 
 async def first_after(
@@ -81,7 +96,14 @@ async def last_record(settings: Settings, topic: str, partition: int) -> Record 
 
 
 class Reader:
-    def __init__(self, consumer: aiokafka.AIOKafkaConsumer, sources: list[Any]) -> None:
+    def __init__(
+        self,
+        consumer: aiokafka.AIOKafkaConsumer,
+        sources: list[Any],
+        connect: Callable[..., Awaitable[aiokafka.AIOKafkaConsumer]],
+    ) -> None:
+        self._connect = connect
+        self._is_following = False
         self._consumer = consumer
         self._sources = sources
 
@@ -118,6 +140,7 @@ class Reader:
 
     async def skip_to_end(self) -> None:
         await self._consumer.seek_to_end(*self._sources)
+        await self.follow()
 
     async def to_end(self) -> AsyncIterator[list[Record]]:
         """Batches of records, until all that were there at the call have been read."""
@@ -128,10 +151,19 @@ class Reader:
 
     async def poll(self, seconds: float = 60) -> list[Record]:
         """Follows the end: the next records, or none if that long passes without any."""
-        # Long fetches keep an idle service quiet. They start only here, because a question about
-        # offsets would queue behind one.
-        self._consumer._fetcher._fetch_max_wait_ms = _FOLLOWING_WAIT_MS
+        await self.follow()
         return await self._next(seconds)
+
+    async def follow(self) -> None:
+        """Goes on with long fetches, which keep an idle service quiet.
+
+        They start only here, because a question about offsets would queue behind one.
+        """
+        if not self._is_following:
+            places = {one.partition: await self._consumer.position(one) for one in self._sources}
+            self._consumer = await self._connect(fetch_max_wait_ms=_FOLLOWING_WAIT_MS)
+            self._is_following = True
+            self.seek(places)
 
     async def _next(self, seconds: float) -> list[Record]:
         fetched = await self._consumer.getmany(timeout_ms=seconds * 1000)

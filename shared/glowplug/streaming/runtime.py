@@ -16,7 +16,7 @@ from glowplug.config.settings import Settings
 from glowplug.contracts.errors import GlowplugError
 from glowplug.ops.service import until_first_ends
 from glowplug.streaming import clients
-from glowplug.streaming.faust_app import Assignment, BatchApp, Fetched
+from glowplug.streaming.internals import Assignment, BatchApp, Fetched
 from glowplug.streaming.lease import Lease, lease_producer
 from glowplug.streaming.log_reading import Record, first_after
 from glowplug.streaming.log_repair import MissingTail

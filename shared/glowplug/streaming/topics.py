@@ -77,9 +77,13 @@ class Topics(Names):
         self.layout = layout
 
     def home(self, user_key: bytes) -> int:
-        """The partition of a user's events, state and outcomes: Kafka's default choice."""
-        partition: int = (murmur2(user_key) & 0x7FFFFFFF) % self.layout.homes
-        return partition
+        return home_of(user_key, self.layout.homes)
+
+
+def home_of(user_key: bytes, homes: int) -> int:
+    """The partition of a user's events, state and outcomes: Kafka's default choice."""
+    partition: int = (murmur2(user_key) & 0x7FFFFFFF) % homes
+    return partition
 
 
 @dataclass(frozen=True)

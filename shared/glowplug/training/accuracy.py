@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from glowplug.contracts.items import Item
-from glowplug.contracts.reactions import Reaction
+from glowplug.contracts.reactions import RATINGS
 from glowplug.policies.algebra import entries, stacked
 from glowplug.policies.als import ratings
-from glowplug.policies.baselines.content import Regression
+from glowplug.policies.baselines.content import inputs_of, weights_for
 from glowplug.policies.parts import Training
 from glowplug.training.fitting import interactions
 
@@ -21,7 +21,7 @@ def rmse(facts: pl.DataFrame, items: Sequence[Item], seed: int = 0) -> dict[str,
 
     Empty if there are too few ratings to hold any out.
     """
-    is_rating = pl.col("reaction").is_in([Reaction.LOW_RATING, Reaction.HIGH_RATING])
+    is_rating = pl.col("reaction").is_in(list(RATINGS))
     data = interactions(facts.filter(is_rating), items)
     count = len(data.rows)
     held_out = np.random.default_rng(seed).permutation(count) < int(count * _HELD_OUT)
@@ -31,13 +31,13 @@ def rmse(facts: pl.DataFrame, items: Sequence[Item], seed: int = 0) -> dict[str,
     training = Training(known, seed)
     means = training.part(ratings.fit_means).tables[ratings.MEANS][:, 0]
     factors = training.part(ratings.fit).tables[ratings.FACTORS]
-    regression = Regression(data.features)
+    inputs = inputs_of(data.features, list(data.features.column_of), data.features.years)
     deviations = entries(known.matrix(known.rewards - means[known.rows]))
-    weights = stacked((regression.weights(*row) for row in deviations), regression.inputs.shape[1])
+    weights = stacked((weights_for(inputs, *row) for row in deviations), inputs.shape[1])
 
     corrections = {
         "mean": 0.0,
-        "content": np.vecdot(weights[test.users], regression.inputs[test.rows]),
+        "content": np.vecdot(weights[test.users], inputs[test.rows]),
         "factorisation": np.vecdot(ratings.user_vectors(training)[test.users], factors[test.rows]),
     }
     lowest, highest = known.rewards.min(), known.rewards.max()

@@ -8,12 +8,13 @@ import polars as pl
 from glowplug.catalogue.features import Features, unit
 from glowplug.contracts.arrays import Floats, Ints
 from glowplug.contracts.items import Item
-from glowplug.contracts.reactions import Reaction
-from glowplug.policies import POLICIES
+from glowplug.contracts.reactions import IS_OPINION, Reaction
+from glowplug.policies import POLICIES, policy_type
 from glowplug.policies.interactions import Interactions
-from glowplug.policies.model import AUDIENCES, DIMENSIONS, HEAD, Model, directions_of
 from glowplug.policies.parts import Training
 from glowplug.policies.taste import prior
+from glowplug.policies.trained import AUDIENCES, DIMENSIONS, HEAD, TrainedModel, directions_of
+from glowplug.training.neighbours import nearest_neighbours
 
 _NEIGHBOURS = 16
 
@@ -24,21 +25,23 @@ def train(
     *,
     policies: Collection[str] | None = None,
     seed: int = 0,
-) -> Model:
+) -> TrainedModel:
     """Fits what these policies need (all of them by default) to rows of `FACT_SCHEMA`.
 
     The result depends on the arguments alone, and not on the order of the rows.
     """
-    data = interactions(facts, items)
+    data = interactions(of_users_who_reacted(facts), items)
     training = Training(data, seed)
     names = POLICIES if policies is None else policies
-    parts = [training.part(fit) for name in names for fit in POLICIES[name].needs]
+    fits = {fit: training.part(fit) for name in names for fit in policy_type(name).needs}
+    parts = fits.values()
     audiences = _audiences(training.part(prior.fit).private[prior.UNSCALED][:, 0])
     cold_audiences = data.category_means(unit(audiences))
     directions = directions_of(audiences, data.features)
-    return Model(
+    return TrainedModel(
         data.item_ids,
-        data.features,
+        list(data.features.column_of),
+        sorted(name for name, policy in POLICIES.items() if fits.keys() >= set(policy.needs)),
         likes=data.per_item(data.liked),
         shown=data.per_item(),
         popularity=data.per_item(data.reacted),
@@ -51,6 +54,14 @@ def train(
     )
 
 
+def of_users_who_reacted(facts: pl.DataFrame) -> pl.DataFrame:
+    """Someone who only loads pages, such as a crawler, says nothing about the items."""
+    is_silence = pl.col("reaction") == Reaction.IGNORED
+    if not facts.select(is_silence.any()).item():
+        return facts
+    return facts.filter(~is_silence.all().over("user_id"))
+
+
 def interactions(facts: pl.DataFrame, items: Sequence[Item]) -> Interactions:
     catalogue = {item.item_id: item for item in items}
     ids = sorted({*catalogue, *facts["item_id"].unique()})
@@ -58,7 +69,7 @@ def interactions(facts: pl.DataFrame, items: Sequence[Item]) -> Interactions:
     users = _codes(facts["user_id"], user_ids)
     by_name = _codes(facts["item_id"], pl.Series(ids, dtype=pl.String))
     reactions = facts["reaction"].to_numpy()
-    popularity = np.bincount(by_name[reactions > Reaction.SKIP], minlength=len(ids))
+    popularity = np.bincount(by_name[IS_OPINION[reactions]], minlength=len(ids))
     # Of equally popular items the less shown come first, so the untried reach the head in turn.
     ranked = np.lexsort((np.bincount(by_name, minlength=len(ids)), -popularity))
     rows = np.argsort(ranked).astype(np.int32)[by_name]
@@ -89,9 +100,6 @@ def _audiences(liking: Floats) -> Floats:
 def _neighbours(directions: Floats) -> Ints:
     """(items, _NEIGHBOURS) the nearest rows beyond the head, which is scanned anyway."""
     tail = directions[HEAD:]
-    count = min(_NEIGHBOURS, len(tail))
-    nearest = np.zeros((len(directions), count), np.int32)
-    for start in range(0, len(directions) if count else 0, 256):
-        cosines = directions[start : start + 256] @ tail.T
-        nearest[start : start + 256] = HEAD + np.argpartition(cosines, -count, axis=1)[:, -count:]
-    return nearest
+    if not len(tail):
+        return np.zeros((len(directions), 0), np.int32)
+    return HEAD + nearest_neighbours(tail, directions, min(_NEIGHBOURS, len(tail)))

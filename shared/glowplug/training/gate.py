@@ -12,11 +12,11 @@ import polars as pl
 from glowplug.config.rules import Rules
 from glowplug.contracts.items import Item
 from glowplug.contracts.reactions import NEGATIVE, POSITIVE
-from glowplug.evaluation.metrics import paired_interval
+from glowplug.evaluation.intervals import paired_interval
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.simulated import Response, SimulatedUser
 from glowplug.policies.model import Model
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.trained import TrainedModel
 from glowplug.step import World
 
 POLICY = "default"
@@ -47,8 +47,8 @@ def hold_out(facts: pl.DataFrame) -> tuple[pl.Series, list[tuple[SimulatedUser, 
 
 
 def objection(
-    candidate: Model,
-    current: Model,
+    candidate: TrainedModel,
+    current: TrainedModel,
     items: Collection[Item],
     replays: list[tuple[SimulatedUser, Plan]],
 ) -> str | None:
@@ -78,9 +78,9 @@ def _replay_of(
 
 
 def _hits(
-    model: Model, items: Collection[Item], replays: list[tuple[SimulatedUser, Plan]]
+    model: TrainedModel, items: Collection[Item], replays: list[tuple[SimulatedUser, Plan]]
 ) -> list[int]:
-    world = World(Shelf(model, items), Rules(explore_share=0))
+    world = World(Model(model, items), Rules(explore_share=0))
     return [
         len(user.hits.intersection(play(StepVisit(world, POLICY, user.user_id), user, plan)))
         for user, plan in replays

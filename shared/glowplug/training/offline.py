@@ -11,7 +11,7 @@ from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.results import Results, score
 from glowplug.evaluation.simulated import SimulatedUser
 from glowplug.evaluation.split import Split
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.model import Model
 from glowplug.step import World
 from glowplug.training.accuracy import rmse
 from glowplug.training.fitting import train
@@ -22,11 +22,11 @@ def trained_world(
 ) -> World:
     """What the services would hold after importing the training users. The scale is the data's."""
     training = split.training
-    facts = imported_facts(training.feedback, training.scale)
+    facts = imported_facts(training)
     model = train(facts, training.items, policies=policies, seed=seed)
     chosen = {name: getattr(rules or Rules(), name) for name in Rules.model_fields}
-    chosen |= {"scale": training.scale, "like_at": None}
-    return World(Shelf(model, training.items), Rules(**chosen))
+    chosen |= {"scale": training.scale, "like_at": None, "event_types": training.event_types}
+    return World(Model(model, training.items), Rules(**chosen))
 
 
 def evaluate(
@@ -61,7 +61,7 @@ def replay_all(
 def rating_errors(dataset: Dataset, seed: int = 0) -> dict[str, float]:
     """Each rating model's RMSE on a random fifth of the ratings, on the data's own scale."""
     scale = dataset.scale
-    errors = rmse(imported_facts(dataset.feedback, scale), dataset.items, seed)
+    errors = rmse(imported_facts(dataset), dataset.items, seed)
     if not errors:
         raise GlowplugError("there are too few ratings to measure an RMSE")
     points_per_reward = (scale.high - scale.low) / (1 - scale.reward(scale.low))

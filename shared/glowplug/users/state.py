@@ -1,180 +1,101 @@
-"""What is kept for each user: facts, not posteriors, so that a new model needs no migration."""
+"""What is kept for each user: events and impressions, so that a new model needs no migration."""
 
-import struct
 from hashlib import blake2b
-from itertools import count
-from typing import Any, NamedTuple, Self, get_args
+from typing import Self, get_args
 
-import lz4.block
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from glowplug.contracts import limits
-from glowplug.contracts.errors import FormatError, require_version
 from glowplug.contracts.outcomes import Source
-from glowplug.contracts.reactions import STRENGTH
+from glowplug.users.rows import EVENTS, IMPRESSIONS, Impression, Status, UserEvent
 
-STATE_VERSION = 1
-NO_ARM = 255
 SOURCES: tuple[Source, ...] = get_args(Source)
 
-_REMEMBERED_EVENT_IDS = 2 * limits.BATCH_LENGTH
-_EVENT_HASH_BYTES = 8
-_ITEM_ID_BYTES = 500_000
+HASH_BYTES = 8
+_MOST_SPENT_IDS = 4_000
 
 
-class Fact(NamedTuple):
-    """What stands between one user and one item."""
+class Answer(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """A list that was served, kept for a while so that a retry gets it again."""
 
-    reaction: int = 0
-    source: int = 0  # An index into SOURCES.
-    value: float = 0.0
-    reward: float = 0.0
-    time: float = 0.0
-    # The last showing, if any: turns count from 1.
-    first_turn: int = 0
-    position: int = 0
-    policy: int = 0  # An index into `UserState.policies`.
-    arm: int = NO_ARM
-    assigned: bool = False
-    model_version: int = 0
-    credit: float = 0.0
-
-
-_FACT_CODES = "BBffdIBBB?If"
-_FACT = struct.Struct("<" + _FACT_CODES)
-_FACT_DTYPE = np.dtype([(n, "<" + code) for n, code in zip(Fact._fields, _FACT_CODES, strict=True)])
-_POSITION_AT, _ARM_AT = (
-    struct.calcsize("<" + _FACT_CODES[: Fact._fields.index(name)]) for name in ("position", "arm")
-)
-_POSITIONS = bytearray(range(limits.SLATE_SIZE))
-_REACTION_FIELDS = Fact._fields.index("time")
-
-# The version, and the second at which the last list was served (0 once it has gone stale).
-_HEADER = struct.Struct("<BI")
-
-
-class Slate(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """A list that was served, kept for a while so that it can be repeated or retracted."""
-
-    request_id: str | None
-    deadline: float | None
+    request_id: str
+    body_hash: int | None
+    attempt: int
     time: float
+    placement: str
     policy: str
-    assigned: bool
     model_version: int
     first_turn: int
-    # Packed, because few are ever read again; empty if the request had no id to repeat it by.
-    picks: bytes
-    overwritten: dict[str, Fact]  # Clicks and skips that it showed again, for a retraction.
+    picks: bytes  # Packed, because few are ever read again.
 
 
 class UserState(msgspec.Struct, array_like=True, gc=False):
     """Only `step` changes a state, and only its own copy."""
 
-    index: dict[str, int] = {}  # Item id to its place in `packed_facts`.
-    packed_facts: bytearray = bytearray()
-    policies: tuple[str, ...] = ()
-    slates: tuple[Slate, ...] = ()  # Oldest first.
-    waiting: dict[str, int] = {}  # Positions in the last slate that have had no reaction yet.
+    slots: dict[str, int] = {}  # Numbers the item ids from 0, for the rows to refer to.
+    names: tuple[str, ...] = ()  # Likewise for event types, placements and policies.
+    events: bytes = b""  # `UserEvent` rows, in order of time.
+    impressions: bytes = b""  # `Impression` rows, in order of turn.
+    open_lists: dict[
+        str, int
+    ] = {}  # By placement, the first turn of a list whose silence is awaited.
+    answers: tuple[Answer, ...] = ()  # Oldest first.
+    served_at: float = 0.0  # Of the last list; 0 once it has timed out.
     turns: int = 0
     feedback_count: int = 0
-    event_hashes: bytes = b""
+    spent_ids: bytes = b""  # The id hashes of events that are no longer kept.
+    import_hashes: bytes = b""
+    is_trimmed: bool = False  # Some events are no longer kept.
     favourites: tuple[str, ...] = ()
     source: Source = "live"
+    erased_at: float = 0.0
 
     def copy(self) -> Self:
-        copy = msgspec.structs.replace(self)
-        copy.index = self.index.copy()
-        copy.packed_facts = self.packed_facts.copy()
-        copy.waiting = self.waiting.copy()
-        return copy
+        return msgspec.structs.replace(self, slots=self.slots.copy())
 
-    def fact(self, item_id: str) -> Fact | None:
-        place = self.index.get(item_id)
-        if place is None:
-            return None
-        return tuple.__new__(Fact, _FACT.unpack_from(self.packed_facts, place * _FACT.size))
+    def slot_of(self, item_id: str) -> int:
+        return self.slots.setdefault(item_id, len(self.slots))
 
-    def columns(self) -> NDArray[np.void]:
-        """Every fact, in the order of `index`, as a structured array with the fields of `Fact`."""
-        return np.frombuffer(self.packed_facts.copy(), _FACT_DTYPE)
+    def name_index(self, name: str) -> int:
+        if name not in self.names:
+            self.names += (name,)
+        return self.names.index(name)
 
-    def put(self, item_id: str, fact: tuple[Any, ...]) -> None:
-        """Stores a `Fact`, or a plain tuple of its fields, which is quicker to make."""
-        place = self.index.get(item_id)
-        if place is None:
-            self.index[item_id] = len(self.index)
-            self.packed_facts += _FACT.pack(*fact)
-        else:
-            _FACT.pack_into(self.packed_facts, place * _FACT.size, *fact)
+    def events_of(self, slot: int) -> dict[int, UserEvent]:
+        """The events on one item that count, oldest first, by their place."""
+        found = EVENTS.where(self.events, "slot", slot)
+        return {place: event for place, event in found.items() if event.status == Status.COUNTS}
 
-    def put_shown(self, item_ids: list[str], arms: bytearray, shown: Fact) -> None:
-        """Stores `shown` for each item, at its position. An earlier reaction is kept."""
-        packed = bytearray(_FACT.pack(*shown)) * len(item_ids)
-        packed[_POSITION_AT :: _FACT.size] = _POSITIONS[: len(item_ids)]
-        packed[_ARM_AT :: _FACT.size] = arms
-        if self.index.keys().isdisjoint(item_ids):
-            self.index.update(zip(item_ids, count(len(self.index))))
-            self.packed_facts += packed
-            return
-        for item_id, fields in zip(item_ids, _FACT.iter_unpack(packed), strict=True):
-            known = self.fact(item_id) or fields
-            self.put(item_id, (*known[:_REACTION_FIELDS], *fields[_REACTION_FIELDS:]))
+    def impressions_of(self, slot: int) -> list[Impression]:
+        return list(IMPRESSIONS.where(self.impressions, "slot", slot).values())
 
-    def forget(self, item_ids: set[str]) -> None:
-        kept = {item_id: place for item_id, place in self.index.items() if item_id not in item_ids}
-        self.packed_facts = bytearray(self.columns()[list(kept.values())].tobytes())
-        self.index = dict(zip(kept, count()))
+    def list_at(self, first_turn: int) -> list[Impression]:
+        return list(IMPRESSIONS.where(self.impressions, "first_turn", first_turn).values())
 
-    def trim(self) -> None:
-        """Past the limit, forgets the weakest and oldest facts, a tenth at a time."""
-        while self._is_too_long():
-            facts, item_ids = self.columns(), list(self.index)
-            order = np.lexsort((facts["time"], np.take(STRENGTH, facts["reaction"])))
-            self.forget({item_ids[place] for place in order[: len(order) // 10]})
+    def add_event(self, event: UserEvent) -> None:
+        """After any others with the same time."""
+        place = len(self.events) // EVENTS.size
+        if place and EVENTS.at(self.events, place - 1).time > event.time:
+            place = int(np.searchsorted(EVENTS.array(self.events)["time"], event.time, "right"))
+        self.events = EVENTS.spliced(self.events, place, place, event)
 
-    def _is_too_long(self) -> bool:
-        if len(self.index) * 4 * limits.ID_LENGTH <= _ITEM_ID_BYTES:
-            return False
-        id_bytes = len("".join(self.index).encode())
-        return len(self.index) > limits.HISTORY_LENGTH or id_bytes > _ITEM_ID_BYTES
+    def has_seen(self, id_hash: int) -> bool:
+        packed = id_hash.to_bytes(HASH_BYTES, "little")
+        return packed in self.events or packed in self.spent_ids
 
-    def has_seen(self, event_id: str) -> bool:
-        return _event_hash(event_id) in self.event_hashes
-
-    def remember(self, event_id: str) -> None:
-        hashes = self.event_hashes + _event_hash(event_id)
-        self.event_hashes = hashes[-_REMEMBERED_EVENT_IDS * _EVENT_HASH_BYTES :]
-
-    def pack(self) -> bytes:
-        fields = (list(self.index), *msgspec.structs.astuple(self)[1:])
-        served_at = int(self.slates[-1].time) + 1 if self.slates else 0
-        body: bytes = lz4.block.compress(_encode(fields))
-        return _HEADER.pack(STATE_VERSION, served_at) + body
-
-    @classmethod
-    def unpack(cls, data: bytes) -> Self:
-        require_version("a user's state", data[0], STATE_VERSION)
-        try:
-            item_ids, *fields = _decode(lz4.block.decompress(data[_HEADER.size :]))
-        except (lz4.block.LZ4BlockError, ValueError) as error:
-            raise FormatError(f"a user's state is damaged: {error}") from None
-        return cls(dict(zip(item_ids, count())), *fields)
+    def spend_ids(self, id_hashes: np.typing.NDArray[np.uint64]) -> None:
+        spent = self.spent_ids + id_hashes[id_hashes > 0].tobytes()
+        self.spent_ids = spent[-_MOST_SPENT_IDS * HASH_BYTES :]
 
 
-def last_served(packed_state: bytes) -> int:
-    """When the user's last list was served, or 0 if it has gone stale. Reads only the header."""
-    require_version("a user's state", packed_state[0], STATE_VERSION)
-    served_at: int = _HEADER.unpack_from(packed_state)[1]
-    return served_at
+def short_hash(data: bytes) -> int:
+    return int.from_bytes(blake2b(data, digest_size=HASH_BYTES).digest(), "little")
 
 
-def _event_hash(event_id: str) -> bytes:
-    return blake2b(event_id.encode(), digest_size=_EVENT_HASH_BYTES).digest()
+def id_hash(event_id: str | None) -> int:
+    return 0 if event_id is None else short_hash(event_id.encode())
 
 
-_STORED_TYPES = (list[str], *(field.type for field in msgspec.structs.fields(UserState)[1:]))
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(tuple.__class_getitem__(_STORED_TYPES)).decode
+def attempt_hash(request_id: str | None, deadline: float | None) -> int:
+    """Each try of a request has a deadline of its own."""
+    return 0 if request_id is None else short_hash(f"{request_id}\0{deadline or 0.0!r}".encode())

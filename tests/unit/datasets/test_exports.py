@@ -5,9 +5,12 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
+from glowplug import Recommender
 from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import FEEDBACK_SCHEMA
+from glowplug.datasets.facts import imported_facts
+from glowplug.datasets.imports import import_events
 from glowplug.datasets.loading import load
 
 TEN = datetime(2022, 4, 3, 10, tzinfo=UTC).timestamp()
@@ -60,7 +63,7 @@ SAVED_AS = {
 @pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
 def test_a_file_reads_the_same_however_it_was_saved(read, content):
     dataset = read(content)
-    assert dataset.feedback.rows() == ROWS
+    assert dataset.feedback[:, :5].rows() == ROWS
     assert dataset.feedback.schema == FEEDBACK_SCHEMA
 
 
@@ -87,7 +90,7 @@ BAD = {
     CLEAN + "bob,7,5,-1\n": "line 4: the time '-1' is before 1970",
     CLEAN + "bob,7,5,1.64898E+12\n": "line 4: the time '1.64898E+12' was rounded",
     HEADER + "bob,7,5,44654.41\n": "line 2: '44654.41' is a spreadsheet's day number",
-    "user,item,event\nann,7,purchase\n": "line 2: the event type 'purchase' is not one of",
+    "user,item,event\nann,7,bought\n": "line 2: the event type 'bought' is not one of",
     CLEAN.encode("cp1252"): "line 3: not UTF-8 text",
     CLEAN.encode("utf-16"): "line 1: not UTF-8 text",
 }
@@ -195,7 +198,7 @@ def test_json_lines_keep_ids_apart_and_keys_that_come_late(read):
     records.append({"user_id": 2**63, "item_id": "a", "type": "rating", "value": 5, "ts": TEN})
     dataset = read("\n".join(map(json.dumps, records)), name="events.jsonl")
     assert [item.item_id for item in dataset.items] == ["7", "007", "7.0", "a"]
-    assert dataset.feedback.row(-1) == (str(2**63), "a", "rating", 5.0, TEN)
+    assert dataset.feedback.row(-1)[:5] == (str(2**63), "a", "rating", 5.0, TEN)
 
 
 def test_parquet_reads_as_the_same_rows_in_text_do(tmp_path):
@@ -212,7 +215,7 @@ def test_parquet_reads_as_the_same_rows_in_text_do(tmp_path):
     items = {"id": [7], "genres": [["Drama", "A|B"]], "release_date": [date(1999, 5, 1)]}
     pl.DataFrame(items).write_parquet(tmp_path / "items.parquet")
     dataset = load(tmp_path / "ratings.parquet", tmp_path / "items.parquet")
-    assert dataset.feedback.rows() == ROWS
+    assert dataset.feedback[:, :5].rows() == ROWS
     assert (dataset.items[0].categories, dataset.items[0].year) == (("Drama", "A|B"), 1999)
 
 
@@ -241,9 +244,9 @@ def test_verdicts_under_an_unknown_header_are_not_taken_for_likes(read, low, hig
 
 def test_columns_can_be_mapped_by_header_or_by_position(read):
     mapping = {"user": "Käufer", "item_id": "ware", "rating": "note", "timestamp": "user"}
-    assert read("Käufer,Ware,Note,User\n" + BODY, columns=mapping).feedback.rows() == ROWS
+    assert read("Käufer,Ware,Note,User\n" + BODY, columns=mapping).feedback[:, :5].rows() == ROWS
     swapped = read("a,ann,5\n", columns={"user": "2", "item": "1", "rating": "3"})
-    assert swapped.feedback.rows() == [("ann", "a", "rating", 5, None)]
+    assert swapped.feedback[:, :5].rows() == [("ann", "a", "rating", 5, None)]
     with refused("no column 'when'"):
         read(CLEAN, columns={"time": "when"})
     with refused("not 'colour'"):
@@ -316,9 +319,47 @@ def test_the_items_file_may_be_named_by_a_string(tmp_path, monkeypatch):
     assert [item.title for item in load("export.csv", "products.csv").items] == ["Bond", "Seven"]
 
 
-def test_an_unknown_event_type_is_refused_with_what_leaving_types_out_would_do(read):
-    with refused("pass --column type= to count every row as a like"):
-        read("user,item,type\nann,tea,view\n")
+def test_an_unknown_event_type_is_refused_with_the_option_that_reads_it(read):
+    content = "user,item,type\nann,tea,AddToCart\nann,tea,View\n"
+    with refused("as in --type 'AddToCart'=view"):
+        read(content)
+    assert read(content, types={"addtocart": "cart"}).feedback["type"].to_list() == ["cart", "view"]
+    assert read(content, types={"*": "click"}).feedback["type"].to_list() == ["click"] * 2
+    with refused("must be one of"):
+        read(content, types={"addtocart": "basket"})
+
+
+SHOP = """user,item,type,value,time,event_id,undo,referrer
+ann,tea,watched,,100,,,search
+ann,tea,watched,,100,,,
+ann,tea,purchase,120.5,200,e1,,
+ann,tea,purchase,120.5,200,e1,,
+ann,mug,purchase,3,300,,false,
+ann,mug,purchase,,400,,true,
+ann,pot,rating,5,500,,,
+"""
+
+
+def test_a_shops_export_keeps_its_repeats_money_context_and_returns(read):
+    dataset = read(SHOP, event_types={"watched": "view"}, context=["referrer"])
+    (batch,) = import_events(dataset)
+    assert [(row.repeat, row.context) for row in batch.rows[:2]] == [
+        (0, {"referrer": "search"}),
+        (1, {}),
+    ]
+    assert [row.value for row in batch.rows[2:]] == [120.5, 3, None, 5]
+    recommender = Recommender.fit(dataset, policies=["popular"])
+    assert recommender.apply(batch) == []
+    counts = {fact.item_id: fact.events for fact in recommender.profile("ann").facts}
+    assert counts == {"tea": {"watched": 2, "purchase": 1}, "pot": {"rating": 1}}
+    assert sorted(imported_facts(dataset)["item_id"]) == ["pot", "tea"]
+
+
+def test_a_negative_amount_or_a_missing_context_column_is_refused(read):
+    with refused("line 2: the value '-3' is not an amount"):
+        read("user,item,type,value\nann,tea,purchase,-3\n")
+    with refused("has no column 'device'"):
+        read("user,item,type\nann,tea,view\n", context=["device"])
 
 
 def test_the_time_of_one_kind_of_event_yields_to_the_time_of_the_row(read):

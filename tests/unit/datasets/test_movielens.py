@@ -46,7 +46,7 @@ def test_every_release_reads_alike_as_a_folder_a_file_or_a_zip(tmp_path, files, 
         (tmp_path / name).write_bytes(content)
     for source in (tmp_path, tmp_path / next(iter(files)), zipped(tmp_path / "a.zip", files)):
         dataset = load(source)
-        assert dataset.feedback.rows() == [("1", "9", "rating", 4.0, 964982703.0)]
+        assert dataset.feedback[:, :5].rows() == [("1", "9", "rating", 4.0, 964982703.0)]
         [item] = dataset.items
         assert (item.title, item.categories, item.year) == (TITLE, ("Comedy", "Drama"), 1999)
         assert dataset.scale.high == 5
@@ -120,7 +120,7 @@ def test_a_failed_download_is_one_line(mirror):
 def test_ml_100k_comes_from_the_wheel_when_grouplens_does_not_have_it(mirror):
     dataset = load("ml-100k")
     assert (dataset.feedback.height, len(dataset.items)) == (100_000, 1682)
-    assert dataset.feedback.row(0) == ("196", "242", "rating", 3, 881250949)
+    assert dataset.feedback.row(0)[:5] == ("196", "242", "rating", 3, 881250949)
     film = dataset.items[542]
     assert (film.title, film.year) == ("Misérables, Les (1995)", 1995)
     assert film.categories == ("Drama", "Musical")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from glowplug.evaluation.metrics import dcg, ndcg, ndcg_curves, paired_interval, t_quantile
+from glowplug.evaluation.intervals import paired_interval
+from glowplug.evaluation.metrics import dcg, ndcg, ndcg_curves
 
 
 def test_the_first_two_turns_are_not_discounted():
@@ -31,11 +32,6 @@ def test_curves_hold_the_ndcg_after_every_turn():
     curves = ndcg_curves(rewards, -np.sort(-rewards))
     expected = [[ndcg(row, row, turn) for turn in range(1, 7)] for row in rewards]
     np.testing.assert_allclose(curves, expected)
-
-
-@pytest.mark.parametrize("degrees", [*range(1, 9), 30, 10**7])
-def test_the_t_quantile_agrees_with_scipy(degrees):
-    assert t_quantile(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-3)
 
 
 def test_a_paired_interval_is_that_of_the_paired_t_test():

@@ -27,7 +27,9 @@ def dataset(rows):
         for user, item, said, time in rows
     ]
     items = [Item(item_id=item_id) for item_id in dict.fromkeys(row[1] for row in rows)]
-    return Dataset(pl.DataFrame(typed, FEEDBACK_SCHEMA, orient="row"), items, Scale(1, 5))
+    return Dataset(
+        pl.DataFrame(typed, dict([*FEEDBACK_SCHEMA.items()][:5]), orient="row"), items, Scale(1, 5)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +92,7 @@ def test_with_clicks_only_likes_become_clicks_and_the_rest_silence():
     clicks = [
         (user, "x", "click", None, time) for user, time in [("a", 99), ("c", 30), ("d", None)]
     ]
-    assert parts.training.feedback.rows() == clicks
+    assert parts.training.feedback[:, :5].rows() == clicks
     [user] = parts.users
     assert [user.react(item) for item in "xyz"] == [("click", None), None, None]
     assert user.best_rewards == [1]
@@ -99,7 +101,7 @@ def test_with_clicks_only_likes_become_clicks_and_the_rest_silence():
 @pytest.mark.parametrize("policy", ["default", "random"])
 @pytest.mark.parametrize("slate", [1, 4])
 def test_a_replay_shows_what_the_recommender_would(tastes, world, policy, slate):
-    recommender = Recommender(world.shelf.model, tastes.training.items, world.rules)
+    recommender = Recommender(world.model.trained, tastes.training.items, world.rules)
     user, served = tastes.users[0], []
     while len(served) < 12:
         for item in recommender.recommend(user.user_id, slate, policy=policy).items:
@@ -115,8 +117,8 @@ def test_no_item_is_shown_twice_and_a_replay_ends_when_they_run_out(tastes, worl
     def shown(plan):
         return play(StepVisit(world, "default", user.user_id), user, plan)
 
-    assert len(shown(Plan(10, slate=7))) == 10
-    assert sorted(shown(Plan(100, slate=7))) == sorted(i.item_id for i in tastes.training.items)
+    assert len(shown(Plan(10, k=7))) == 10
+    assert sorted(shown(Plan(100, k=7))) == sorted(i.item_id for i in tastes.training.items)
     assert sorted(shown(Plan(100, 5, "rated"))) == sorted(tastes.users[0].responses)
 
 

@@ -18,9 +18,9 @@ from glowplug.contracts.outcomes import Shown
 from glowplug.contracts.reactions import Scale
 from glowplug.evaluation.metrics import ndcg
 from glowplug.streaming.dead_letters import DeadLetter
-from glowplug_evaluator.board import MOST_VALUES
-from glowplug_evaluator.opening import CUTOFFS
-from glowplug_evaluator.scoring import experiment_id
+from glowplug_evaluator.accounting import experiment_id
+from glowplug_evaluator.exporter import MOST_VALUES
+from glowplug_evaluator.first_turns import CUTOFFS
 from tests.support.evaluator import HOUR, WORLD, Evaluator
 
 
@@ -173,7 +173,7 @@ def test_an_idle_evaluator_lets_figures_expire(evaluator, monkeypatch):
 
 
 def test_a_partition_takes_its_share_along_when_it_moves(evaluator):
-    other = Evaluator(evaluator.board, partition=1)
+    other = Evaluator(evaluator.exporter, partition=1)
     evaluator.ask("ada", 5)
     other.ask("bob", 3)
     other.scores.flush()

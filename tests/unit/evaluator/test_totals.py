@@ -14,7 +14,7 @@ from glowplug.contracts.events import (
 )
 from glowplug.contracts.outcomes import Erased, Reacted, Retracted, Shown
 from glowplug.evaluation.metrics import ndcg
-from glowplug_evaluator.opening import CUTOFFS
+from glowplug_evaluator.first_turns import CUTOFFS
 from tests.support.evaluator import Evaluator
 
 

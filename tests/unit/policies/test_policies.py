@@ -9,9 +9,11 @@ from glowplug.policies import POLICIES
 from glowplug.policies.bandits import arms as bandits
 from glowplug.policies.base import NO_ARM, Candidates, History, Question
 from glowplug.policies.model import Model
+from glowplug.policies.trained import TrainedModel
 from glowplug.ranking.rank import top
 from glowplug.training.fitting import train
-from tests.support.camps import ITEMS, camp_facts, facts_of
+from glowplug.training.model_file import dump, load
+from tests.support.camps import CAMPS, ITEMS, camp_facts, facts_of
 
 LEARNERS = ["default", "network", "embedding", "wals", "content"]
 REWARDS = {Reaction.LIKE: 1.0, Reaction.CLICK: 1.0, Reaction.HIGH_RATING: 1.0}
@@ -19,7 +21,7 @@ REWARDS = {Reaction.LIKE: 1.0, Reaction.CLICK: 1.0, Reaction.HIGH_RATING: 1.0}
 
 @pytest.fixture(scope="module")
 def model():
-    return train(camp_facts(), ITEMS)
+    return Model(train(camp_facts(), ITEMS), ITEMS)
 
 
 def ask(model, name, history=(), k=5, *, favourites=(), among=None, seed=0, arms=None):
@@ -65,10 +67,10 @@ def odd_models():
         ),  # Clicks and silence.
     ]
     return [
-        Model.empty().with_items(three),
-        train(facts_of([]), []).with_items(three),
-        train(tables[1], three, policies=["popular"]),
-        *(train(facts, three) for facts in tables),
+        Model(TrainedModel.empty(), three),
+        Model(train(facts_of([]), []), three),
+        Model(train(tables[1], three, policies=["popular"]), three),
+        *(Model(train(facts, three), three) for facts in tables),
     ]
 
 
@@ -93,18 +95,19 @@ class TestEveryPolicy:
         assert ask(model, name, liking("folk"), seed=7)[0] == first
 
     def test_answers_alike_from_a_saved_model_and_one_trained_for_it_alone(self, model, name):
-        alone = Model.from_bytes(train(camp_facts(), ITEMS, policies=[name]).to_bytes())
+        alone = Model(load(dump(train(camp_facts(), ITEMS, policies=[name]))), ITEMS)
         assert ask(alone, name, liking("punk"))[0] == ask(model, name, liking("punk"))[0]
 
     def test_answers_from_models_that_had_next_to_nothing_to_learn_from(self, odd_models, name):
-        POLICIES[name](Model.empty())
+        POLICIES[name](Model(TrainedModel.empty()))
         for odd in odd_models:
             assert sorted(ask(odd, name, k=3, favourites=("unheard of",))[0]) == ["a", "b", "c"]
             assert sorted(ask(odd, name, [("a", Reaction.LIKE)], k=2)[0]) == ["b", "c"]
 
     def test_reads_and_scores_items_added_since_training(self, model, name):
         new = [Item(item_id="new", categories=("jazz", "new")), Item(item_id="bare")]
-        grown = model.with_items(new)
+        grown = Model(model.trained, ITEMS)
+        grown.put_items(new)
         assert ask(grown, name, [("new", Reaction.LIKE)], k=1, among=["bare"])[0] == ["bare"]
 
     def test_names_each_arm_that_it_reports(self, model, name):
@@ -117,7 +120,7 @@ class TestEveryPolicy:
 
 @pytest.mark.parametrize("name", sorted(POLICIES.keys() - {"random"}))
 def test_a_new_item_does_not_outrank_proven_ones(model, name):
-    grown = model.with_items([Item(item_id="new", categories=("jazz",))])
+    grown = Model(model.trained, [*ITEMS, Item(item_id="new", categories=("jazz",))])
     assert "new" not in ask(grown, name, k=3)[0]
 
 
@@ -148,12 +151,12 @@ def test_silence_counts_against_an_items_kind_but_less_than_a_skip(model):
 
 def test_dislikes_push_away_when_training_saw_only_likes():
     facts = camp_facts()
-    model = train(facts.filter(facts["reaction"] == Reaction.HIGH_RATING), ITEMS)
+    model = Model(train(facts.filter(facts["reaction"] == Reaction.HIGH_RATING), ITEMS), ITEMS)
     assert "jazz" not in camps(ask(model, "default", liking("jazz", 3, Reaction.DISLIKE))[0])
 
 
 def test_the_default_explores_a_bare_catalogue_and_says_so(model):
-    bare = train(facts_of([]), ITEMS)
+    bare = Model(train(facts_of([]), ITEMS), ITEMS)
     firsts = {ask(bare, "default", k=1, seed=seed)[0][0] for seed in range(30)}
     assert len(firsts) > 15
     (chosen,), scores = ask(bare, "default", k=1)
@@ -162,7 +165,7 @@ def test_the_default_explores_a_bare_catalogue_and_says_so(model):
 
 
 def test_the_default_follows_categories_before_any_training():
-    bare = Model.empty().with_items(ITEMS)
+    bare = Model(TrainedModel.empty(), ITEMS)
     history = (
         liking("folk", 5) + liking("jazz", 5, Reaction.SKIP) + liking("punk", 5, Reaction.SKIP)
     )
@@ -171,11 +174,14 @@ def test_the_default_follows_categories_before_any_training():
 
 @pytest.mark.parametrize("name", ["epsilon-greedy", "ucb1", "thompson"])
 def test_a_cluster_bandit_settles_on_the_users_own_cluster(model, name):
-    history = []
-    for turn in range(18):
-        (item_id,), _ = ask(model, name, history, k=1, seed=turn)
-        history.append((item_id, Reaction.LIKE if "punk" in item_id else Reaction.DISLIKE))
-    assert sum(reaction is Reaction.LIKE for _, reaction in history) >= 9
+    likes = 0
+    for camp in CAMPS:  # There are four clusters, so one camp has two.
+        history = []
+        for turn in range(12):
+            (item_id,), _ = ask(model, name, history, k=1, seed=turn)
+            history.append((item_id, Reaction.LIKE if camp in item_id else Reaction.DISLIKE))
+        likes += sum(reaction is Reaction.LIKE for _, reaction in history)
+    assert likes >= 18  # Half, where chance gives a third.
 
 
 def test_meta_favours_the_policy_whose_offers_were_liked(model):

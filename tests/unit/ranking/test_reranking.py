@@ -1,6 +1,7 @@
 """The re-ranking rules, and the exploration of new items."""
 
 from collections import Counter
+from itertools import count
 from statistics import mean
 
 import numpy as np
@@ -11,9 +12,11 @@ from glowplug import Item, Recommender
 from glowplug.config.rules import Rules
 from glowplug.contracts.events import Feedback, Request
 from glowplug.datasets.facts import imported_facts
+from glowplug.storage.archive import Archive
+from glowplug.storage.event_log import EventLog
+from glowplug.storage.log_rows import Rows
 from glowplug.storage.store import Store
 from glowplug.training.fitting import train
-from glowplug_model_refresh.archive import Archive, Rows
 from tests.support.tastes import GENRES, genre_of
 
 
@@ -91,9 +94,9 @@ def test_a_good_new_item_is_found_and_a_bad_one_dropped(tastes, clock, tmp_path)
     rng = np.random.default_rng(0)
     new = [Item(item_id=name, categories=GENRES, added_at=clock.now) for name in ("good", "bad")]
     items = [*tastes.items, *new]
-    imported = imported_facts(tastes.feedback, tastes.scale)
+    imported = imported_facts(tastes)
     archive = Archive(Store(str(tmp_path)))
-    shown_by_round = []
+    shown_by_round, sequence = [], count(1)
     for round_number in range(5):
         model = train(pl.concat([imported, archive.facts()]), items, policies=["default"])
         recommender = Recommender(model, items, Rules(explore_impressions=50), clock)
@@ -107,8 +110,10 @@ def test_a_good_new_item_is_found_and_a_bad_one_dropped(tastes, clock, tmp_path)
                     liked = rng.random() < (0.9 if item.item_id == "good" else chance)
                     kind = "like" if liked else "skip"
                     feedback = Feedback(user_id=user_id, item_id=item.item_id, type=kind)
-                    rows.add(*recommender.apply(feedback))
-        archive.append(rows.frame())
+                    (outcome,) = recommender.apply(feedback)
+                    outcome.seq = next(sequence)
+                    rows.add(outcome)
+        EventLog(Store(str(tmp_path))).append(0, rows)
         shown_by_round.append(shown)
     first, last = shown_by_round[0], shown_by_round[-1]
     assert min(first["good"], first["bad"]) > 30

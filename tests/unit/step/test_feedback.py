@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from glowplug import Item, Recommender, Scale
+from glowplug.config.event_types import EVENT_TYPES
 from glowplug.contracts import limits
 from glowplug.contracts.errors import FormatError
 from glowplug.contracts.events import Feedback, Import, ImportRow, Replay, Request, Tick
@@ -31,7 +32,7 @@ def facts(recommender, user_id="ada"):
     ],
 )
 def test_the_reward_rules(scale, kind, value, reaction, reward):
-    assert scale.judge(kind, value) == (reaction, reward)
+    assert EVENT_TYPES[kind].judge(value, scale) == (reaction, reward)
 
 
 @pytest.mark.parametrize("value", [None, 5.5, -1, math.nan, math.inf])
@@ -112,7 +113,7 @@ def test_silence_counts_at_the_next_request_and_a_late_reaction_replaces_it(reco
     assert isinstance(silence, Ignored)
     assert silence.positions == {late: 1, ignored: 2}
     (outcome,) = recommender.apply(Feedback(user_id="ada", item_id=late, type="like"))
-    assert outcome.showing == Showing("default", True, 0, position=1, turn=2)
+    assert outcome.showing == Showing("default", True, 0, 1, 2, silence.recommendation_id)
     assert [facts(recommender)[i].reaction for i in (late, ignored)] == ["like", "ignored"]
 
 
@@ -147,7 +148,7 @@ def test_importing_twice_changes_nothing_and_untimed_rows_lose(recommender):
     rows = [ImportRow("a", "rating", 3.7, 100), ImportRow("a", "rating", 1), ImportRow("b", "like")]
     batch = Import(user_id="ada", scale=Scale(1, 5), rows=rows)
     (outcome,) = recommender.apply(batch)
-    assert outcome.item_ids == ["a", "b"]
+    assert outcome.item_ids == ["a", "a", "b"]
     assert recommender.apply(batch) == []
     assert (facts(recommender)["a"].value, facts(recommender)["a"].source) == (3.7, "import")
     assert recommender.profile("ada").feedback_count == 0

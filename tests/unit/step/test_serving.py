@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from glowplug import Item, Recommender
+from glowplug.contracts.errors import RequestConflictError
 from glowplug.contracts.events import Request, Retraction
 from glowplug.contracts.outcomes import Retracted
 from glowplug.datasets.facts import imported_facts
-from glowplug.policies.model import HEAD, Model
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.trained import HEAD, TrainedModel
 from glowplug.training.fitting import train
 from tests.support.tastes import genre_of, taste_dataset
 
@@ -124,7 +124,7 @@ def test_a_retracted_list_does_not_rest_what_it_showed_again(recommender_with, t
 def test_a_large_new_catalogues_tail_is_reached_by_favourites_and_by_chance():
     items = [Item(item_id=f"a{n:05}", categories=("rock",)) for n in range(2 * HEAD)]
     items += [Item(item_id=f"z{n}", categories=("jazz",)) for n in range(20)]
-    recommender = Recommender(Model.empty(), items)
+    recommender = Recommender(TrainedModel.empty(), items)
     assert all(
         i[0] == "z" for i in ids(recommender.recommend("ada", favourite_categories=["jazz"]))
     )
@@ -196,19 +196,68 @@ def test_a_new_item_is_served_at_once_from_its_content(recommender):
         assert ids(answer) == [f"{genre}-new"]
 
 
-def test_an_edit_moves_an_item_between_categories_and_spares_older_shelves(tastes, taste_model):
-    before = Shelf(taste_model, tastes.items)
-    after = before.updated([replace(tastes.items[0], categories=("polka",))])
-    row = taste_model.row_of["jazz-0"]
-    assert after.rows_in(["polka"]).tolist() == [row]
-    assert row not in after.rows_in(["jazz"])
-    assert row in before.rows_in(["jazz"])
+def test_favourites_follow_an_edit_of_an_items_categories(recommender, tastes):
+    recommender.put_items([replace(tastes.items[1], categories=("polka",))])
+    (first,) = recommender.recommend("ada", 1, favourite_categories=["polka"]).items
+    assert (first.item_id, first.reason.kind) == ("jazz-1", "favourite")
+    assert "jazz-1" not in ids(recommender.recommend("bob", 50, categories=["jazz"]))
+
+
+def test_an_empty_list_of_favourites_clears_them_and_none_leaves_them(recommender):
+    recommender.recommend("ada", favourite_categories=["folk"])
+    recommender.recommend("ada")
+    assert recommender.profile("ada").favourite_categories == ("folk",)
+    recommender.recommend("ada", favourite_categories=[])
+    assert recommender.profile("ada").favourite_categories == ()
+
+
+def explored(recommender):
+    lists = (recommender.recommend(user, 20, preview=True).items for user in range(20))
+    return {item.item_id for items in lists for item in items if item.reason.kind == "exploring"}
+
+
+def test_an_item_that_is_put_is_explored_but_one_that_comes_back_is_not(recommender, tastes):
+    recommender.put_items([Item(item_id="soul-39", deleted=True)])
+    recommender.put_items([tastes.items[-1]])
+    assert not explored(recommender)
+    recommender.put_items([Item(item_id="brand-new")])
+    assert explored(recommender) == {"brand-new"}
+
+
+def test_a_request_id_cannot_be_reused_for_another_body(recommender):
+    recommender.recommend("ada", 5, request_id="r")
+    with pytest.raises(RequestConflictError):
+        recommender.recommend("ada", 6, request_id="r")
+    assert recommender.profile("ada").turns == 5
+
+
+def test_any_number_of_parallel_lists_can_be_retracted(recommender):
+    for number in range(30):
+        recommender.recommend("ada", 2, request_id=number)
+    for number in range(30):
+        assert recommender.apply(Retraction(user_id="ada", request_id=str(number)))
+    assert recommender.profile("ada").fact_count == 0
+
+
+def test_the_latest_likes_are_those_with_the_latest_timestamps(recommender):
+    recommender.feedback("ada", "punk-0", "like", timestamp=2e8)
+    for number in range(250):  # More than a reason looks back over.
+        recommender.put_items([Item(item_id=f"old-{number}", added_at=1)])
+        recommender.feedback("ada", f"old-{number}", "like", timestamp=1e8 + number)
+    (item,) = recommender.recommend("ada", 1, categories=["punk"]).items
+    assert item.reason.item_id == "punk-0"
+
+
+def test_default_answers_for_a_policy_that_is_not_trained_and_says_so(recommender):
+    shown, answer = recommender.apply(Request(user_id="ada", policy="thompson"))
+    assert (answer.policy, shown.policy, shown.assigned) == ("default", "default", False)
+    assert ids(answer) == ids(recommender.recommend("bob"))
 
 
 def test_a_catalogue_alone_is_served():
-    recommender = Recommender(Model.empty(), [Item(item_id=str(n)) for n in range(5)])
+    recommender = Recommender(TrainedModel.empty(), [Item(item_id=str(n)) for n in range(5)])
     assert len(recommender.recommend("ada", 3).items) == 3
-    assert Recommender(Model.empty(), []).recommend("ada").items == []
+    assert Recommender(TrainedModel.empty(), []).recommend("ada").items == []
 
 
 def test_pruning_a_large_catalogue_still_fills_every_list():
@@ -216,7 +265,7 @@ def test_pruning_a_large_catalogue_still_fills_every_list():
     tail = [Item(item_id=f"tail-{n}", categories=("tail",)) for n in range(HEAD + 100)]
     rare = [Item(item_id=f"zz-{n}", categories=("rare",)) for n in range(7)]
     items = [*tastes.items, *tail, *rare]
-    model = train(imported_facts(tastes.feedback, tastes.scale), items, policies=["default"])
+    model = train(imported_facts(tastes), items, policies=["default"])
     recommender = Recommender(model, items)
     recommender.feedback("ada", "zz-0", "like")
     assert len(recommender.recommend("ada", 10, categories=["rare"], preview=True).items) == 6

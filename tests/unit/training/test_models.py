@@ -7,16 +7,20 @@ import numpy as np
 import polars as pl
 import pytest
 
+from glowplug.catalogue.features import unit
 from glowplug.contracts.errors import FormatError
 from glowplug.contracts.items import Item
 from glowplug.contracts.reactions import Reaction
 from glowplug.policies.als import ratings, wals
-from glowplug.policies.model import HEAD, Model
+from glowplug.policies.model import Model
 from glowplug.policies.parts import Training
 from glowplug.policies.taste import prior, user_types
-from glowplug.ranking.similarity import nearest
+from glowplug.policies.trained import HEAD, TrainedModel
+from glowplug.ranking.similar import nearness
+from glowplug.training import neighbours
 from glowplug.training.accuracy import rmse
 from glowplug.training.fitting import interactions, train
+from glowplug.training.model_file import dump, load
 from tests.support.camps import CAMPS, ITEMS, camp_facts, facts_of
 
 LIKE, SKIP = (Reaction.LIKE, 1), (Reaction.SKIP, 0)
@@ -34,7 +38,7 @@ def like_rates(facts, items=()):
 
 def test_the_order_of_facts_and_items_does_not_change_the_model(model):
     shuffled = camp_facts().sample(fraction=1, shuffle=True, seed=1)
-    assert train(shuffled, ITEMS[::-1]).to_bytes() == model.to_bytes()
+    assert dump(train(shuffled, ITEMS[::-1])) == dump(model)
 
 
 def test_rows_are_ordered_by_reactions_and_skips_do_not_count():
@@ -48,8 +52,8 @@ def test_rows_are_ordered_by_reactions_and_skips_do_not_count():
 
 
 def test_a_model_holds_no_users_id_or_row(model):
-    assert b"user-" not in model.to_bytes()
-    with np.load(io.BytesIO(model.to_bytes()), allow_pickle=False) as arrays:
+    assert b"user-" not in dump(model)
+    with np.load(io.BytesIO(dump(model)), allow_pickle=False) as arrays:
         assert not any(240 in array.shape for array in arrays.values())
     assert np.exp(model.constants[user_types.PRIOR]).min() * 240 > 2.99
 
@@ -59,41 +63,40 @@ def test_only_the_parts_that_are_needed_are_kept():
 
 
 def test_a_damaged_file_is_refused(model):
-    data = model.to_bytes()
+    data = dump(model)
     flipped = bytearray(data)
     flipped[len(data) // 2] ^= 1
-    poisoned = replace(model, likes=model.likes * np.nan).to_bytes()
-    short = replace(model, likes=model.likes[1:]).to_bytes()
+    poisoned = dump(replace(model, likes=model.likes * np.nan))
+    short = dump(replace(model, likes=model.likes[1:]))
     for damaged in (b"", b"not a model", data[:-100], bytes(flipped), poisoned, short):
         with pytest.raises(FormatError, match="damaged"):
-            Model.from_bytes(damaged)
+            load(damaged)
 
 
 def test_a_file_from_a_newer_release_is_refused(model, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("glowplug.policies.model.FORMAT_VERSION", 2)
-        newer = model.to_bytes()
-    with pytest.raises(FormatError, match="version 2"):
-        Model.from_bytes(newer)
+        patch.setattr("glowplug.training.model_file.FORMAT_VERSION", 99)
+        newer = dump(model)
+    with pytest.raises(FormatError, match="version 99"):
+        load(newer)
 
 
 def test_adding_items_appends_the_unknown_ones_and_leaves_the_old_model_alone(model):
-    before = model.to_bytes()
-    grown = model.with_items([ITEMS[0], Item(item_id="new"), Item(item_id="new")])
+    before = dump(model)
+    grown = Model(model, [ITEMS[0], Item(item_id="new"), Item(item_id="new")])
     assert grown.item_ids == [*model.item_ids, "new"]
-    assert grown.row_of == Model.from_bytes(grown.to_bytes()).row_of
-    assert model.to_bytes() == before
-    assert "new" not in model.row_of
+    assert dump(model) == before
+    assert "new" not in model.item_ids
 
 
 @pytest.mark.parametrize("metric", ["cosine", "dot", "euclidean"])
 @pytest.mark.parametrize("trained", [True, False])
 def test_the_nearest_items_to_old_and_new_ones_are_of_their_kind(model, metric, trained):
-    base = model if trained else Model.empty().with_items(ITEMS)
-    grown = base.with_items([Item(item_id="folk-new", categories=("folk",))])
+    grown = Model(model if trained else TrainedModel.empty(), ITEMS)
+    grown.put_items([Item(item_id="folk-new", categories=("folk",))])
     assert np.linalg.norm(grown.directions, axis=1) == pytest.approx(1, abs=1e-5)
     for item_id in ("folk-3", "folk-new"):
-        best = np.argsort(-nearest(grown, grown.row_of[item_id], metric))[:8]
+        best = np.argsort(-nearness(grown, grown.row_of[item_id], metric))[:8]
         assert all(grown.item_ids[row].startswith("folk") for row in best)
 
 
@@ -103,6 +106,23 @@ def test_a_large_catalogue_has_neighbours_beyond_its_head():
     assert neighbours.shape == (HEAD + 60, 16)
     assert neighbours.min() >= HEAD
     assert (neighbours % 3 == np.arange(HEAD + 60)[:, None] % 3).all()
+
+
+def test_the_approximate_search_finds_most_of_the_nearest(monkeypatch):
+    rng = np.random.default_rng(0)
+    vectors = unit(rng.normal(size=(50, 32)).repeat(200, axis=0) + rng.normal(size=(10_000, 32)))
+    exact = neighbours.nearest_neighbours(vectors, vectors[::50], 10)
+    assert (exact[:, 0] == np.arange(0, 10_000, 50)).all()
+    monkeypatch.setattr(neighbours, "_MOST_SEARCHED_EXACTLY", 1_000)
+    found = neighbours.nearest_neighbours(vectors, vectors[::50], 10)
+    assert (found[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.9
+
+
+def test_users_who_never_reacted_teach_nothing(model):
+    idle = facts_of(
+        [(f"idle-{n}", "jazz-0", Reaction.IGNORED, 0) for n in range(2400)], imported=False
+    )
+    assert dump(train(pl.concat([camp_facts(), idle]), ITEMS)) == dump(model)
 
 
 def test_factorisation_predicts_ratings_better_than_item_means_do():
@@ -121,7 +141,7 @@ def test_a_user_with_no_ratings_gets_the_item_means():
 
 def test_a_new_item_is_projected_from_the_few_users_who_liked_it(model):
     def vectors(item_ids):
-        return model.tables[wals.FACTORS][[model.row_of[item_id] for item_id in item_ids]]
+        return model.tables[wals.FACTORS][[model.item_ids.index(item_id) for item_id in item_ids]]
 
     def fan_of(camp, start):
         liked = vectors(f"{camp}-{n}" for n in range(start, start + 10))
@@ -161,5 +181,5 @@ def test_recent_users_count_for_more_when_tastes_drift():
 
 
 def test_serving_imports_no_training_library():
-    code = "import sys, glowplug.policies; sys.exit(bool({'polars', 'sklearn'} & {*sys.modules}))"
+    code = "import sys, glowplug.policies; sys.exit(bool({'polars', 'faiss'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -7,7 +7,7 @@ neither bias nor factors, and so gets the means.
 import numpy as np
 
 from glowplug.contracts.arrays import Floats, Ints
-from glowplug.contracts.reactions import Reaction
+from glowplug.contracts.reactions import IS_OPINION
 from glowplug.policies.algebra import entries, ridge, stacked
 from glowplug.policies.base import Policy, Question, Scores
 from glowplug.policies.interactions import Interactions
@@ -87,7 +87,7 @@ class Factorisation(Policy, name="factorisation"):
 
     def score(self, question: Question) -> Scores:
         history, candidates = question.history, question.candidates
-        rated = history.reactions > Reaction.SKIP
+        rated = IS_OPINION[history.reactions]
         rows = history.rows[rated]
         user = fold_in(self._factors, rows, history.rewards[rated] - self._means[rows])
         return Scores(candidates.take(self._means) + candidates.dot(self._factors, user))

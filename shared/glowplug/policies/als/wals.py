@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dposv
 
-from glowplug.contracts.arrays import Floats
+from glowplug.contracts.arrays import Bools, Floats
+from glowplug.contracts.reactions import IS_POSITIVE
 from glowplug.policies.algebra import entries, stacked
 from glowplug.policies.base import Policy, Question, Scores
 from glowplug.policies.favourites import favour
-from glowplug.policies.interactions import IS_POSITIVE
 from glowplug.policies.model import Model
 from glowplug.policies.parts import Part, Training
+from glowplug.policies.trained import HEAD
 
 FACTORS = "wals.factors"  # (items, RANK)
 ITEM_GRAM = "wals.item_gram"  # (RANK, RANK) what projects a user
@@ -34,7 +35,7 @@ def gram(factors: Floats) -> Floats:
     return pull.astype(np.float32)
 
 
-def project(others: Floats, liked: Floats, others_gram: Floats) -> Floats:
+def project(others: Floats, liked: Floats | Bools, others_gram: Floats) -> Floats:
     """The vector of a new user or a new item, from a few interactions and with no retraining.
 
     For a user, `others` is (n, RANK) the factors of the items that they met, with `ITEM_GRAM`.
@@ -71,11 +72,13 @@ class Wals(Policy, name="wals"):
         super().__init__(model)
         self._factors = model.table(FACTORS, RANK)
         self._gram = model.constants.get(ITEM_GRAM, np.eye(RANK))
-        self._prior = _POPULARITY_WEIGHT * model.likes / model.likes.max(initial=1)
+        self._per_like = _POPULARITY_WEIGHT / model.likes[:HEAD].max(initial=1)
 
     def score(self, question: Question) -> Scores:
         history, candidates = question.history, question.candidates
         met = self._factors.take(history.rows, axis=0)
         user = project(met, IS_POSITIVE.take(history.reactions), self._gram)
-        values = candidates.dot(self._factors, user) + candidates.take(self._prior)
+        values = candidates.dot(self._factors, user) + self._per_like * candidates.take(
+            self.model.likes
+        )
         return Scores(favour(self.model, question, values))

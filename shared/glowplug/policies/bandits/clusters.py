@@ -35,14 +35,25 @@ def fit(training: Training) -> Part:
 
 
 def _centres(users: Floats, factors: Floats, seed: int) -> Floats:
-    from sklearn.cluster import KMeans  # Slow to import, and serving has no use for it.
+    import faiss  # Slow to import, and serving has no use for it.
 
     # Distances between these points are those between whole rows of the completed matrix.
     points = users @ np.linalg.qr(factors).R.T
     count = min(_CLUSTERS, len(np.unique(points.round(3), axis=0)) // _FEWEST_MEMBERS)
     if count < 2:
         return np.zeros((1, users.shape[1]), np.float32)
-    labels = KMeans(count, n_init=3, random_state=seed % 2**32).fit_predict(points)
+    packed = np.ascontiguousarray(points, np.float32)
+    means = faiss.Kmeans(
+        points.shape[1],
+        count,
+        nredo=3,
+        init_method=faiss.ClusteringInitMethod_KMEANS_PLUS_PLUS,
+        seed=seed % 2**31,
+        min_points_per_centroid=1,
+        max_points_per_centroid=25_000,
+    )
+    means.train(packed)
+    labels = means.assign(packed)[1]
     large = np.flatnonzero(np.bincount(labels) >= _FEWEST_MEMBERS)
     return np.array([users[labels == label].mean(axis=0) for label in large])
 

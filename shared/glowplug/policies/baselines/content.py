@@ -1,6 +1,6 @@
 """A regression of one user's rewards on the items' categories and years. It needs no training."""
 
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,43 +10,30 @@ from glowplug.policies.algebra import ridge
 from glowplug.policies.base import Policy, Question, Scores
 from glowplug.policies.favourites import favour
 from glowplug.policies.model import Model
+from glowplug.policies.trained import HEAD
 
 _MOST_CATEGORIES = 61
 _PENALTY = 2.0
 _BEST_PRIOR = 0.5
 
 
-class Regression:
-    """An item's inputs are its categories, its year and a constant."""
+def inputs_of(features: Features, categories: Sequence[str], usual_years: Floats) -> Floats:
+    """(items, d) each item's categories, its age among the `usual_years`, and a constant."""
+    years, usual = features.years, usual_years[usual_years > 0]
+    age = np.zeros_like(years)
+    if len(usual):
+        age[years > 0] = (years[years > 0] - usual.mean()) / (3 * usual.std() + 1)
+    if 0 < len(categories) <= _MOST_CATEGORIES:
+        axes = np.equal.outer(np.array([*features.column_of], object), np.array(categories, object))
+        described = features.shares.sqrt() @ axes.astype(np.float32)
+    else:  # Too many for an axis each, or none is known yet.
+        described = features.sketch(_MOST_CATEGORIES)
+    return np.column_stack((described, age.clip(-1, 1), np.ones_like(age)))
 
-    def __init__(self, features: Features) -> None:
-        self._features = features
-        self._width = min(len(features.column_of), _MOST_CATEGORIES)
-        self._penalty = _PENALTY * np.eye(self._width + 2)
 
-    @cached_property
-    def _axes(self) -> Floats:
-        """(categories, width) one axis each, or random directions if there are too many."""
-        count = len(self._features.column_of)
-        if count == self._width:
-            return np.eye(count, dtype=np.float32)
-        axes = np.random.default_rng(0).standard_normal((count, self._width), np.float32)
-        return axes / np.float32(np.sqrt(self._width))
-
-    @cached_property
-    def inputs(self) -> Floats:
-        """(items, width + 2)"""
-        years = self._features.years
-        known = years > 0
-        age = np.zeros_like(years)
-        if known.any():
-            age[known] = (years[known] - years[known].mean()) / (3 * years[known].std() + 1)
-        categories = self._features.shares.sqrt() @ self._axes
-        return np.column_stack((categories, age.clip(-1, 1), np.ones_like(age)))
-
-    def weights(self, rows: Ints, targets: Floats) -> Floats:
-        """(width + 2,) so that `inputs @ weights` predicts the targets."""
-        return ridge(self.inputs.take(rows, axis=0), targets, self._penalty)
+def weights_for(inputs: Floats, rows: Ints, targets: Floats) -> Floats:
+    """(d,) so that `inputs @ weights` predicts the targets at these rows."""
+    return ridge(inputs.take(rows, axis=0), targets, _PENALTY * np.eye(inputs.shape[1]))
 
 
 class Content(Policy, name="content"):
@@ -54,12 +41,14 @@ class Content(Policy, name="content"):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._regression = Regression(model.features)
-        self._prior = _BEST_PRIOR * model.likes / model.likes.max(initial=1)
+        known = model.trained.categories, model.features.years[:HEAD].copy()
+        tables = model.derived("content", lambda features: {"inputs": inputs_of(features, *known)})
+        self._inputs = tables["inputs"]
+        self._per_like = _BEST_PRIOR / model.likes[:HEAD].max(initial=1)
 
     def score(self, question: Question) -> Scores:
-        history, candidates = question.history, question.candidates
-        surprises = history.rewards - self._prior.take(history.rows)
-        weights = self._regression.weights(history.rows, surprises)
-        values = candidates.take(self._prior) + candidates.dot(self._regression.inputs, weights)
+        history, candidates, likes = question.history, question.candidates, self.model.likes
+        surprises = history.rewards - self._per_like * likes.take(history.rows)
+        weights = weights_for(self._inputs, history.rows, surprises)
+        values = self._per_like * candidates.take(likes) + candidates.dot(self._inputs, weights)
         return Scores(favour(self.model, question, values))

@@ -3,8 +3,8 @@
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import expit
 
-from glowplug.policies.algebra import sigmoid
 from glowplug.policies.bandits.meta import ARMS, Meta
 from glowplug.policies.base import NO_ARM, Policy, Question, Scores
 from glowplug.policies.favourites import favour
@@ -26,7 +26,7 @@ class Network(Policy, name="network"):
 
     def score(self, question: Question) -> Scores:
         user = self._network.fold_in(question.history.rows, question.history.reactions)
-        chances = sigmoid(question.candidates.dot(self._network.outputs, user))
+        chances = expit(question.candidates.dot(self._network.outputs, user))
         return Scores(favour(self.model, question, chances))
 
 

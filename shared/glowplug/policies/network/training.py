@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from glowplug.contracts.arrays import Floats, Ints
-from glowplug.policies.algebra import sigmoid
 from glowplug.policies.interactions import KIND, KINDS
 from glowplug.policies.network import layers
 from glowplug.policies.network.layers import WIDTH, Network
@@ -71,7 +71,7 @@ def _descend(net: Network, kinds: Ints, appeal: Floats, rng: np.random.Generator
         kept = (rng.random((_BATCH, _UNITS)) > _DROPOUT) / np.float32(1 - _DROPOUT)
 
         pooled, last, embedded = net.forward(rows, seen, kept)
-        errors = (sigmoid(embedded @ outputs.T) - (truth == KINDS - 1)) * (truth >= 0)
+        errors = (expit(embedded @ outputs.T) - (truth == KINDS - 1)) * (truth >= 0)
         np.put_along_axis(errors, rows, 0, axis=1)
         to_embedded = errors @ outputs
         to_hidden = to_embedded @ net.readout[:_UNITS].T * (last[:, :_UNITS] > 0) * kept

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from glowplug.catalogue.features import Features
 from glowplug.contracts.arrays import Floats
 from glowplug.policies.base import Policy, Question, Scores
 from glowplug.policies.favourites import favour
-from glowplug.policies.model import HEAD, Model
+from glowplug.policies.model import Model
 from glowplug.policies.taste import prior, user_types
 from glowplug.policies.taste.posterior import expected_taste
 from glowplug.policies.taste.readings import Reader
+from glowplug.policies.trained import HEAD
 
 
 class Default(Policy, name="default"):
@@ -21,16 +23,18 @@ class Default(Policy, name="default"):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        trained = prior.LIKING in model.tables and model.shown.any()
-        part = model if trained else prior.from_content(model.features)
-        self._liking = part.tables[prior.LIKING]
+        tables, constants = model.tables, model.constants
+        if not (prior.LIKING in tables and model.has_facts):
+            tables = model.derived("taste", lambda features: prior.from_content(features).tables)
+            constants = prior.from_content(Features([()], np.zeros(1))).constants
+        self._liking = tables[prior.LIKING]
         items, width = self._liking.shape
         if items <= HEAD:  # It is scanned whole, which is quicker by columns.
             self._liking = np.asfortranarray(self._liking)
-        self._loadings = part.tables[prior.LOADINGS].reshape(items, 2, width)
-        self._doubt = part.tables[prior.DOUBT][:, 0]
-        self._explores = self._doubt.any()
-        self._reader = Reader(*part.constants[prior.READINGS])
+        self._loadings = tables[prior.LOADINGS].reshape(items, 2, width)
+        self._doubt = tables[prior.DOUBT][:, 0]
+        self._explores = self._doubt[:HEAD].any()
+        self._reader = Reader(*constants[prior.READINGS])
         self._types = user_types.Types.of(model)
 
     def score(self, question: Question) -> Scores:

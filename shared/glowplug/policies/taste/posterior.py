@@ -7,7 +7,9 @@ from glowplug.contracts.arrays import Floats, Ints
 from glowplug.contracts.reactions import Reaction
 
 # Silence says less than a skip: the user may not have looked.
-_TRUST = np.sqrt([0.7 if reaction is Reaction.IGNORED else 1 for reaction in Reaction], dtype="f4")
+_TRUST = np.sqrt(
+    [0.7 if reaction is Reaction.IGNORED else 1 for reaction in sorted(Reaction)], dtype="f4"
+)
 
 # Rounding aside, the taste is this near to the exact one. The prior's standard deviation is 1.
 TOLERANCE = 1e-3

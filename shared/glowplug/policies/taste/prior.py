@@ -16,12 +16,12 @@ from scipy import sparse
 from glowplug.catalogue.features import Features
 from glowplug.contracts.arrays import Bools, Floats, Ints
 from glowplug.policies.interactions import Interactions
-from glowplug.policies.model import HEAD
 from glowplug.policies.parts import Part, Training
 from glowplug.policies.taste.components import components
 from glowplug.policies.taste.readings import Reader
 from glowplug.policies.taste.recency import Timeline
 from glowplug.policies.taste.refinement import refine
+from glowplug.policies.trained import HEAD
 
 RANK = 47
 WIDTH = RANK + 1  # The loadings, then the mean.
@@ -95,7 +95,7 @@ def kept_axes(loadings: Floats) -> Ints:
 
 def _part(loadings: Floats, reader: Reader, doubt: Floats) -> Part:
     deviations = np.sqrt(_noise(loadings))
-    loadings = loadings.take(kept_axes(loadings), axis=2)
+    loadings = loadings.take(kept_axes(loadings) if len(loadings) else np.arange(WIDTH), axis=2)
     tables = {
         LOADINGS: (loadings / deviations[:, None]).reshape(len(loadings), 2 * loadings.shape[2]),
         LIKING: loadings[:, 0].copy(),

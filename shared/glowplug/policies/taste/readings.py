@@ -7,8 +7,8 @@ import numpy as np
 
 from glowplug.config.compiled import compiled
 from glowplug.contracts.arrays import Floats, Ints
-from glowplug.contracts.reactions import NEGATIVE, Reaction
-from glowplug.policies.interactions import IS_POSITIVE, KIND
+from glowplug.contracts.reactions import IS_POSITIVE, NEGATIVE, Reaction
+from glowplug.policies.interactions import KIND
 
 GRADING = 0.27  # How far one standard deviation of rating moves the first reading.
 _TYPICAL_READINGS = {Reaction.LOW_RATING: 0.15, Reaction.HIGH_RATING: 1.0}

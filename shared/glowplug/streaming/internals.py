@@ -1,12 +1,13 @@
-"""Faust, with the parts replaced that would lose events or slow them down.
+"""All that rests on private parts of Faust and aiokafka. `test_internals.py` pins each of them.
 
-Faust runs the group membership, the consumer and the agent. Everything that
-touches its internals is in this file.
+Faust runs the group membership, the consumer and the agent, with the parts replaced that would
+lose events. aiokafka has no public way to write under a producer id that the caller chooses.
 """
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+import math
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import aiokafka
 import aiokafka.util
 import faust
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+from aiokafka.producer.message_accumulator import BatchBuilder
 from faust.app.base import BootStrategy
 from faust.tables.manager import TableManager
 from faust.types import TP
@@ -29,7 +31,28 @@ from faust.transport.drivers import aiokafka as driver  # noqa: E402
 # Faust narrates each part's life through the logger of the module that defines the part.
 logging.getLogger(__name__).setLevel(logging.WARNING)
 
-_TURNS_UNTIL_THE_COMMIT = 3  # Of the event loop.
+
+class ProducerIdentity(NamedTuple):
+    producer_id: int
+    epoch: int
+
+
+def identity_of(producer: aiokafka.AIOKafkaProducer) -> ProducerIdentity:
+    """What the broker granted to a transactional producer when it started."""
+    return ProducerIdentity(producer._txn_manager.producer_id, producer._txn_manager.producer_epoch)
+
+
+def assume_identity(producer: aiokafka.AIOKafkaProducer, identity: ProducerIdentity) -> None:
+    """Called before `start`, this keeps the producer from asking for a new epoch."""
+    producer._txn_manager.set_pid_and_epoch(*identity)
+
+
+def sign(batch: BatchBuilder, identity: ProducerIdentity, sequence: int) -> None:
+    batch._set_producer_state(*identity, sequence)
+
+
+def retry_for_ever(producer: aiokafka.AIOKafkaProducer) -> None:
+    producer._message_accumulator._batch_ttl = math.inf
 
 
 class Fetched(NamedTuple):
@@ -160,18 +183,7 @@ class _ConsumerInLoop(driver.AIOKafkaConsumerThread):
 
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> aiokafka.AIOKafkaConsumer:
         """Faust's own would read records from aborted transactions."""
-        consumer = self.app.new_consumer()
-        consumer._client.send = partial(_send_behind_the_commit, consumer._client.send)
-        return consumer
-
-
-async def _send_behind_the_commit(
-    send: Callable[..., Awaitable[Any]], *arguments: Any, **options: Any
-) -> Any:
-    """The next fetch would go out first, though it is the commit that a caller is waiting for."""
-    for _ in range(_TURNS_UNTIL_THE_COMMIT):
-        await asyncio.sleep(0)
-    return await send(*arguments, **options)
+        return self.app.new_consumer()
 
 
 class _BatchConsumer(driver.Consumer):

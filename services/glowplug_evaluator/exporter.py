@@ -1,4 +1,4 @@
-"""Adds up what the partitions have posted, as Prometheus metrics.
+"""Sums the partitions' totals, and exports them as Prometheus metrics.
 
 All are gauges: an erasure lowers them, and a partition takes its share along when it moves.
 """
@@ -11,18 +11,18 @@ from typing import NamedTuple
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from glowplug_evaluator.spread import Spread, merged_sketch
+from glowplug_evaluator.coverage import Coverage, merged_sketch
 from glowplug_evaluator.totals import Series, Sums, Window
 
 MOST_VALUES = {"policy": 32, "arm": 512}
 OTHER = "other"
 
 
-class Posting(NamedTuple):
-    """One partition's figures. Nothing changes them once posted, so any thread may read them."""
+class Snapshot(NamedTuple):
+    """One partition's figures. Nothing changes them once published, so any thread may read them."""
 
     sums: dict[float, Sums]
-    spreads: list[Spread]
+    coverages: list[Coverage]
 
 
 class _Metric(NamedTuple):
@@ -52,23 +52,23 @@ _METRICS = {
     "experiment_reward_squared": _Metric(
         ("policy",), "The square of each one's total reward, summed.", "experiment_users"
     ),
-    "users": _Metric(_SOURCE, "Users who have a scorecard."),
+    "users": _Metric(_SOURCE, "Users who were shown a list or sent feedback."),
     "impressions": _Metric(_SOURCE, "Items ever shown to those users.", "users"),
     "feedback": _Metric(_SOURCE, "Feedback ever accepted from those users.", "users"),
 }
 
 
-class Board(Collector):
+class Exporter(Collector):
     def __init__(self, window: Window) -> None:
         self.window = window
-        self._postings: dict[int, Posting] = {}
+        self._snapshots: dict[int, Snapshot] = {}
         self._admitted: dict[str, set[str | int]] = {label: set() for label in MOST_VALUES}
 
-    def post(self, partition: int, posting: Posting) -> None:
-        self._postings = self._postings | {partition: posting}
+    def publish(self, partition: int, snapshot: Snapshot) -> None:
+        self._snapshots = self._snapshots | {partition: snapshot}
 
     def withdraw(self, partition: int) -> None:
-        self._postings = {n: posting for n, posting in self._postings.items() if n != partition}
+        self._snapshots = {n: snapshot for n, snapshot in self._snapshots.items() if n != partition}
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         values = self._values(time.time())
@@ -84,24 +84,24 @@ class Board(Collector):
 
     def _values(self, now: float) -> dict[str | int, Sums]:
         """By metric, then by label values."""
-        postings, holds = self._postings.values(), self.window.holds
-        slices = [sums for p in postings for end, sums in p.sums.items() if holds(end, now)]
+        snapshots, holds = self._snapshots.values(), self.window.holds
+        slices = [sums for p in snapshots for end, sums in p.sums.items() if holds(end, now)]
         added: Sums = defaultdict(float)
         for sums in slices:
             for series, value in sums.items():
                 added[series] += value
-        spreads: dict[Series, list[Spread]] = defaultdict(list)
-        for spread in (s for p in postings for s in p.spreads if holds(s.slice_end, now)):
-            spreads[spread.source, self._bounded("policy", spread.policy)].append(spread)
-            for arm, pulls in spread.pulls.items():
-                added["arm_pulls", spread.source, spread.policy, arm] += pulls
+        coverages: dict[Series, list[Coverage]] = defaultdict(list)
+        for coverage in (s for p in snapshots for s in p.coverages if holds(s.slice_end, now)):
+            coverages[coverage.source, self._bounded("policy", coverage.policy)].append(coverage)
+            for arm, pulls in coverage.pulls.items():
+                added["arm_pulls", coverage.source, coverage.policy, arm] += pulls
 
         values: dict[str | int, Sums] = defaultdict(lambda: defaultdict(float))
         for (name, *given), value in added.items():
             values[name][
                 tuple(map(self._bounded, _METRICS[str(name)].labels, given, strict=True))
             ] += value
-        for labels, group in spreads.items():
+        for labels, group in coverages.items():
             for slot, point in enumerate(merged_sketch(group)):
                 values["coverage_sketch"][*labels, slot] = point
         for labels, users in values["ndcg_users"].items():

@@ -1,23 +1,23 @@
-"""Keeps a shelf in step with the items and models topics."""
+"""Keeps the served model and its catalogue in step with the items and models topics."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable
-from functools import partial
-from itertools import islice
+from collections.abc import Collection, Iterable
+from itertools import batched, islice
 
 from prometheus_client import Counter, Gauge
 
 from glowplug.config.rules import Rules
 from glowplug.config.settings import Settings
-from glowplug.contracts.errors import FormatError
+from glowplug.contracts.errors import FormatError, GlowplugError
 from glowplug.contracts.events import Feedback, Request
 from glowplug.contracts.items import Item
 from glowplug.contracts.registry import REGISTRY_KEY, ModelInfo, Registry
 from glowplug.ops.service import until_first_ends
+from glowplug.policies import policy_type
 from glowplug.policies.model import Model
-from glowplug.ranking.shelf import Shelf
+from glowplug.policies.trained import TrainedModel
 from glowplug.step import World, step
 from glowplug.storage.store import Store
 from glowplug.streaming.catalogue import read_item
@@ -29,7 +29,8 @@ from glowplug.users.state import UserState
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 5
-_RESTOCK_PAUSE_SECONDS = 0.1  # Lets a stream of changes gather, as each restocking copies arrays.
+_ITEMS_PAUSE_SECONDS = 0.1  # Lets a stream of changes gather.
+_ITEMS_AT_A_STRETCH = 500  # Then requests get their turn.
 
 MODEL_VERSION = Gauge("glowplug_model_version", "The version of the model that is being served.")
 MODEL_TRAINED = Gauge(
@@ -38,11 +39,16 @@ MODEL_TRAINED = Gauge(
 LOAD_FAILURES = Counter("glowplug_model_load_failures_total", "Model files that would not load.")
 
 
-class LiveShelf:
-    """`shelf` is always whole: a new one is built in a thread, and then swapped in."""
+class LiveModel:
+    """Items change `model` in place, on the loop. A new model is built in a thread."""
 
     def __init__(self, settings: Settings, topics: Topics) -> None:
-        self.shelf = Shelf(Model.empty(), ())
+        try:
+            for name in settings.policies:
+                policy_type(name)
+        except ValueError as error:
+            raise GlowplugError(f"GLOWPLUG_POLICIES: {error}") from None
+        self.model = Model(TrainedModel.empty())
         self.rules: Rules = settings
         self.caught_up = asyncio.Event()
         self._settings = settings
@@ -52,33 +58,38 @@ class LiveShelf:
         self._loaded: ModelInfo | None = None
         self._building = asyncio.Lock()
 
+    @property
+    def world(self) -> World:
+        return World(self.model, self.rules)
+
     async def follow(self) -> None:
         """Catches up, then follows both topics for ever."""
         async with (
             reading(self._settings, self._topics.items) as items,
             reading(self._settings, self._topics.models) as models,
         ):
-            stand_ins = Shelf(Model.empty(), [Item(item_id="a"), Item(item_id="b")])
-            await asyncio.to_thread(
-                _rehearsed, stand_ins, self.rules
-            )  # The catalogue may be empty.
-            await self._restock([record async for batch in items.to_end() for record in batch])
+            stand_ins = [Item(item_id="a"), Item(item_id="b")]  # The catalogue may be empty.
+            await asyncio.to_thread(_warmed_up, TrainedModel.empty(), stand_ins, 0, self.rules)
+            latest = {
+                item.item_id: item async for batch in items.to_end() for item in _items(batch)
+            }
+            await asyncio.to_thread(self.model.put_items, latest.values())
+            latest.clear()
             await self._swap_model([record async for batch in models.to_end() for record in batch])
             self.caught_up.set()
             await until_first_ends(self._follow_items(items), self._follow_models(models))
 
     async def _follow_items(self, reader: Reader) -> None:
         while True:
-            await self._restock(await reader.poll())
-            await asyncio.sleep(_RESTOCK_PAUSE_SECONDS)
+            for records in batched(await reader.poll(), _ITEMS_AT_A_STRETCH, strict=False):
+                async with self._building:
+                    self.model.put_items(_items(records))
+                await asyncio.sleep(0)
+            await asyncio.sleep(_ITEMS_PAUSE_SECONDS)
 
     async def _follow_models(self, reader: Reader) -> None:
         while True:
             await self._swap_model(await reader.poll(_RETRY_SECONDS))
-
-    async def _restock(self, records: list[Record]) -> None:
-        if records:
-            await self._build(lambda: self.shelf.updated(_items(records)))
 
     async def _swap_model(self, records: list[Record]) -> None:
         """Serves the announced model, or else the newest older one whose file is sound."""
@@ -94,8 +105,8 @@ class LiveShelf:
             if info == self._loaded:
                 return
             try:
-                model = await asyncio.to_thread(self._store.read_model, info)
-                await self._build(partial(self._reshelved, model, info.version))
+                trained = await asyncio.to_thread(self._store.read_model, info)
+                await self._replace(trained, info.version)
             except Exception as error:  # Whatever is wrong with a model, the last good one stays.
                 LOAD_FAILURES.inc()
                 log.error("cannot load a model: %s", error, extra={"model_version": info.version})
@@ -106,23 +117,22 @@ class LiveShelf:
             log.info("serving a new model", extra={"model_version": info.version})
             return
 
-    def _reshelved(self, model: Model, version: int) -> Shelf:
-        return Shelf(model, self.shelf.items.values(), version)
-
-    async def _build(self, new_shelf: Callable[[], Shelf]) -> None:
+    async def _replace(self, trained: TrainedModel, version: int) -> None:
         async with self._building:
-            self.shelf = await asyncio.to_thread(lambda: _rehearsed(new_shelf(), self.rules))
+            items = self.model.catalogue.items.values()
+            self.model = await asyncio.to_thread(_warmed_up, trained, items, version, self.rules)
 
 
-def _rehearsed(shelf: Shelf, rules: Rules) -> Shelf:
+def _warmed_up(trained: TrainedModel, items: Collection[Item], version: int, rules: Rules) -> Model:
     """Builds the policies and compiles their loops now, so that no request waits for that."""
-    some_items = islice((item for item in shelf.items.values() if not item.deleted), 1)
+    model = Model(trained, items, version)
+    some_items = islice((item for item in items if not item.deleted), 1)
     likes = [Feedback(user_id="", item_id=item.item_id, type="like") for item in some_items]
     requests = [
         Request(user_id="", policy=name, preview=True) for name in ("popular", *rules.policies)
     ]
-    step(UserState(), [*likes, *requests], World(shelf, rules), time.time())
-    return shelf
+    step(UserState(), [*likes, *requests], World(model, rules), time.time())
+    return model
 
 
 def _items(records: Iterable[Record]) -> list[Item]:

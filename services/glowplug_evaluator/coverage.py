@@ -1,4 +1,4 @@
-"""How widely a policy's choices spread, over its arms and over the catalogue.
+"""How many distinct items each policy showed, and how often it pulled each bandit arm.
 
 Counts of distinct items do not add up, since replicas see the same items. So each item is hashed
 to a slot and a point in [0, 1), and each slot keeps its lowest point. Sketches like that merge by
@@ -18,7 +18,7 @@ SLOTS = 256
 _POINTS = 2**32
 
 
-class Spread(msgspec.Struct, array_like=True, gc=False):
+class Coverage(msgspec.Struct, array_like=True, gc=False):
     """What one policy chose within one slice of time. It names no user."""
 
     slice_end: float
@@ -27,19 +27,19 @@ class Spread(msgspec.Struct, array_like=True, gc=False):
     pulls: dict[str, int] = {}  # By arm.
     lowest: list[int] = msgspec.field(default_factory=lambda: [_POINTS] * SLOTS)
 
-    def with_choices(self, item_ids: Iterable[str], arms: Iterable[str]) -> Spread:
+    def with_choices(self, item_ids: Iterable[str], arms: Iterable[str]) -> Coverage:
         """A new one, because the metrics thread may be reading this one."""
         lowest, pulls = self.lowest.copy(), Counter(self.pulls)
         for slot, point in map(_place, item_ids):
             if point < lowest[slot]:
                 lowest[slot] = point
         pulls.update(filter(None, arms))
-        return Spread(self.slice_end, self.source, self.policy, dict(pulls), lowest)
+        return Coverage(self.slice_end, self.source, self.policy, dict(pulls), lowest)
 
 
-def merged_sketch(spreads: Iterable[Spread]) -> list[float]:
+def merged_sketch(coverages: Iterable[Coverage]) -> list[float]:
     """Each slot's lowest point, which is 1 if no item fell in it."""
-    return [min(points) / _POINTS for points in zip(*(s.lowest for s in spreads), strict=True)]
+    return [min(points) / _POINTS for points in zip(*(s.lowest for s in coverages), strict=True)]
 
 
 @lru_cache(maxsize=2**15)

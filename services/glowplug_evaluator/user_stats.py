@@ -2,8 +2,8 @@
 
 import msgspec
 
-from glowplug_evaluator.opening import Opening
-from glowplug_evaluator.totals import FOR_GOOD, Totals
+from glowplug_evaluator.first_turns import FirstTurns
+from glowplug_evaluator.totals import ALL_TIME, Totals
 
 UNMATCHED = ""  # Stands for the policy of feedback on an item that no policy had shown.
 
@@ -27,7 +27,7 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
             sums["recent_reward", source, self.policy] += sign * self.reward
 
 
-class Trial(msgspec.Struct, array_like=True, gc=False):
+class Enrolment(msgspec.Struct, array_like=True, gc=False):
     """A user's part in an experiment, from `first_turn` on, under the policy that it assigned."""
 
     experiment: str
@@ -38,31 +38,31 @@ class Trial(msgspec.Struct, array_like=True, gc=False):
 
     def count(self, totals: Totals, sign: int) -> None:
         if self.impressions > 0:
-            sums = totals[FOR_GOOD]
+            sums = totals[ALL_TIME]
             sums["experiment_users", self.policy] += sign
             sums["experiment_reward", self.policy] += sign * self.reward
             sums["experiment_reward_squared", self.policy] += sign * self.reward**2
 
 
-class Scorecard(msgspec.Struct, array_like=True, gc=False):
+class UserStats(msgspec.Struct, array_like=True, gc=False):
     source: str
     impressions: int = 0
     feedback: int = 0
-    next_turn: int | None = 1  # None once a list has been missed, which ends the opening.
-    opening: Opening = msgspec.field(default_factory=Opening)
+    next_turn: int | None = 1  # None once a list has been missed, which ends `first_turns`.
+    first_turns: FirstTurns = msgspec.field(default_factory=FirstTurns)
     recent: list[Activity] = []
-    trials: list[Trial] = []
+    enrolments: list[Enrolment] = []
 
     def count(self, experiment: str, totals: Totals, sign: int) -> None:
         """Adds all that this user contributes to the totals, or with -1 takes it away."""
-        sums = totals[FOR_GOOD]
+        sums = totals[ALL_TIME]
         sums["users", self.source] += sign
         sums["impressions", self.source] += sign * self.impressions
         sums["feedback", self.source] += sign * self.feedback
-        self.opening.count(self.source, totals, sign)
+        self.first_turns.count(self.source, totals, sign)
         for activity in self.recent:
             if activity.slice_end > totals.expired_up_to:
                 activity.count(self.source, totals, sign)
-        for trial in self.trials:
-            if trial.experiment == experiment:
-                trial.count(totals, sign)
+        for enrolment in self.enrolments:
+            if enrolment.experiment == experiment:
+                enrolment.count(totals, sign)

@@ -1,10 +1,12 @@
 """Reads an outcome, and tells junk from the work of a newer release."""
 
+from collections.abc import Sized
+
 import msgspec
 
 from glowplug.contracts import limits, wire
 from glowplug.contracts.errors import FormatError, require_version
-from glowplug.contracts.outcomes import Outcome, Reacted, ReplayStarted, Shown
+from glowplug.contracts.outcomes import Imported, Outcome, Reacted, ReplayStarted, Shown, Undone
 
 _LARGEST_INTEGER = 2**62
 
@@ -43,7 +45,9 @@ def _version(value: bytes | None) -> int:
 def _is_possible(outcome: Outcome, now: float) -> bool:
     if not (
         0 < len(outcome.user_id) <= limits.ID_LENGTH
-        and 0 < outcome.seq < _LARGEST_INTEGER
+        and 0
+        < outcome.seq
+        <= (now + limits.CLOCK_SKEW_SECONDS) * 1e6  # It counts on from the clock.
         and 0 <= outcome.time <= now + limits.CLOCK_SKEW_SECONDS
     ):
         return False
@@ -51,11 +55,23 @@ def _is_possible(outcome: Outcome, now: float) -> bool:
         return (
             0 < outcome.first_turn < _LARGEST_INTEGER
             and 0 < len(outcome.policy) <= limits.ID_LENGTH
-            and len(outcome.arms) <= len(outcome.positions) <= limits.SLATE_SIZE
+            and len(outcome.arms) <= len(outcome.positions) <= limits.LIST_LENGTH
         )
-    if isinstance(outcome, Reacted):
+    if isinstance(outcome, Imported):
+        columns: tuple[Sized, ...] = (outcome.reactions, outcome.rewards, outcome.times)
+        optional: tuple[Sized, ...] = (
+            outcome.types,
+            outcome.values,
+            outcome.event_ids,
+            outcome.contexts,
+            outcome.repeats,
+        )
+        return {len(column) for column in (*columns, *filter(None, optional))} == {
+            len(outcome.item_ids)
+        }
+    if isinstance(outcome, Reacted | Undone):
         return (
-            0 <= outcome.reward <= 1
+            (isinstance(outcome, Undone) or 0 <= outcome.reward <= 1)
             and -1 <= outcome.gain <= 1
             and (outcome.showing is None or 0 < len(outcome.showing.policy) <= limits.ID_LENGTH)
         )

@@ -27,7 +27,7 @@ def ideals(best_rewards: list[float]) -> list[float]:
 _TOP_IDEALS = ideals([1.0] * LENGTH)
 
 
-class Stretch(msgspec.Struct, array_like=True, gc=False):
+class TurnRange(msgspec.Struct, array_like=True, gc=False):
     """Consecutive turns that one policy served within one slice of time."""
 
     first_turn: int
@@ -36,42 +36,43 @@ class Stretch(msgspec.Struct, array_like=True, gc=False):
     slice_end: float
 
 
-class Opening(msgspec.Struct, array_like=True, gc=False):
+class FirstTurns(msgspec.Struct, array_like=True, gc=False):
     length: int = 0
-    stretches: list[Stretch] = []
+    ranges: list[TurnRange] = []
     rewards: dict[int, float] = {}  # By place. Most turns have none.
     true_ideals: list[float] = []  # Known only for a replayed user.
 
-    def extend(self, stretch: Stretch, source: str, totals: Totals) -> None:
+    def extend(self, turn_range: TurnRange, source: str, totals: Totals) -> None:
         start = self.length
-        self._count_turns(stretch, start, source, totals, 1)
-        self._append(stretch)
+        self._count_turns(turn_range, start, source, totals, 1)
+        self._append(turn_range)
         if any(start < turns <= self.length for turns in CUTOFFS):
             self._count_scores(start, source, totals, 1)
 
-    def credit(self, turn: int, reward: float, source: str, totals: Totals) -> None:
-        """Makes `reward` the reward of this turn, in place of any that it had."""
+    def credit(self, turn: int, change: float, source: str, totals: Totals) -> None:
+        """Adds to the reward of this turn."""
         if (found := self._find(turn)) is None:
             return
-        place, stretch = found
-        change = reward - self.rewards.pop(place, 0.0)
-        if reward:
+        place, turn_range = found
+        if reward := round(self.rewards.pop(place, 0.0) + change, 6):
             self.rewards[place] = reward
-        if change and place < LENGTH:
-            totals[stretch.slice_end]["turn_reward", source, stretch.policy, place + 1] += change
+        if place < LENGTH:
+            totals[turn_range.slice_end]["turn_reward", source, turn_range.policy, place + 1] += (
+                change
+            )
             for turns, policy, slice_end in self._reached(place):
                 for name, ideal in self._ideals(turns):
                     gained = change * _WEIGHTS[place] / ideal if ideal else 0.0
                     totals[slice_end]["ndcg_summed", source, policy, turns, name] += gained
 
     def remove(self, turns: set[int]) -> None:
-        """Closes the gaps that these turns leave. The caller counts the opening afresh."""
-        old_stretches, old_rewards = self.stretches, self.rewards
-        self.length, self.stretches, self.rewards = 0, [], {}
+        """Closes the gaps that these turns leave. The caller counts the turns afresh."""
+        old_ranges, old_rewards = self.ranges, self.rewards
+        self.length, self.ranges, self.rewards = 0, [], {}
         singles = (
-            Stretch(stretch.first_turn + step, 1, stretch.policy, stretch.slice_end)
-            for stretch in old_stretches
-            for step in range(stretch.length)
+            TurnRange(turn_range.first_turn + step, 1, turn_range.policy, turn_range.slice_end)
+            for turn_range in old_ranges
+            for step in range(turn_range.length)
         )
         for place, single in enumerate(singles):
             if single.first_turn not in turns:
@@ -80,27 +81,27 @@ class Opening(msgspec.Struct, array_like=True, gc=False):
                 self._append(single)
 
     def count(self, source: str, totals: Totals, sign: int) -> None:
-        """Adds all that this opening contributes to the totals, or with -1 takes it away."""
-        if all(stretch.slice_end <= totals.expired_up_to for stretch in self.stretches):
+        """Adds all that these turns contribute to the totals, or with -1 takes it away."""
+        if all(turn_range.slice_end <= totals.expired_up_to for turn_range in self.ranges):
             return  # As for most users, which keeps taking over a partition quick.
         start = 0
-        for stretch in self.stretches:
-            self._count_turns(stretch, start, source, totals, sign)
-            start += stretch.length
+        for turn_range in self.ranges:
+            self._count_turns(turn_range, start, source, totals, sign)
+            start += turn_range.length
         self._count_scores(0, source, totals, sign)
 
-    def _append(self, stretch: Stretch) -> None:
-        self.length += stretch.length
-        if self.stretches and _continues(self.stretches[-1], stretch):
-            self.stretches[-1].length += stretch.length
+    def _append(self, turn_range: TurnRange) -> None:
+        self.length += turn_range.length
+        if self.ranges and _continues(self.ranges[-1], turn_range):
+            self.ranges[-1].length += turn_range.length
         else:
-            self.stretches.append(stretch)
+            self.ranges.append(turn_range)
 
     def _count_turns(
-        self, stretch: Stretch, start: int, source: str, totals: Totals, sign: int
+        self, turn_range: TurnRange, start: int, source: str, totals: Totals, sign: int
     ) -> None:
-        sums, policy = totals[stretch.slice_end], stretch.policy
-        for place in range(start, min(start + stretch.length, LENGTH)):
+        sums, policy = totals[turn_range.slice_end], turn_range.policy
+        for place in range(start, min(start + turn_range.length, LENGTH)):
             sums["turn_users", source, policy, place + 1] += sign
             if place in self.rewards:
                 sums["turn_reward", source, policy, place + 1] += sign * self.rewards[place]
@@ -115,13 +116,13 @@ class Opening(msgspec.Struct, array_like=True, gc=False):
 
     def _reached(self, beyond: int) -> Iterator[tuple[int, str, float]]:
         """Each cutoff past `beyond` that was reached: whose score it is, and in which slice."""
-        end, policy = 0, self.stretches[0].policy if self.stretches else MIXED
-        for stretch in self.stretches:
-            start, end = max(end, beyond), end + stretch.length
-            policy = policy if policy == stretch.policy else MIXED
+        end, policy = 0, self.ranges[0].policy if self.ranges else MIXED
+        for turn_range in self.ranges:
+            start, end = max(end, beyond), end + turn_range.length
+            policy = policy if policy == turn_range.policy else MIXED
             for turns in CUTOFFS:
                 if start < turns <= end:
-                    yield turns, policy, stretch.slice_end
+                    yield turns, policy, turn_range.slice_end
 
     def _ideals(self, turns: int) -> Iterator[tuple[str, float]]:
         index = CUTOFFS.index(turns)
@@ -129,18 +130,18 @@ class Opening(msgspec.Struct, array_like=True, gc=False):
         if self.true_ideals:
             yield "true", self.true_ideals[index]
 
-    def _find(self, turn: int) -> tuple[int, Stretch] | None:
+    def _find(self, turn: int) -> tuple[int, TurnRange] | None:
         start = self.length
-        for stretch in reversed(self.stretches):
-            start -= stretch.length
-            if 0 <= turn - stretch.first_turn < stretch.length:
-                return start + turn - stretch.first_turn, stretch
+        for turn_range in reversed(self.ranges):
+            start -= turn_range.length
+            if 0 <= turn - turn_range.first_turn < turn_range.length:
+                return start + turn - turn_range.first_turn, turn_range
         return None
 
 
-def _continues(last: Stretch, stretch: Stretch) -> bool:
+def _continues(last: TurnRange, turn_range: TurnRange) -> bool:
     return (
-        last.first_turn + last.length == stretch.first_turn
-        and last.policy == stretch.policy
-        and last.slice_end == stretch.slice_end
+        last.first_turn + last.length == turn_range.first_turn
+        and last.policy == turn_range.policy
+        and last.slice_end == turn_range.slice_end
     )

@@ -1,0 +1,143 @@
+"""Applies one partition's outcomes to its users' statistics, and publishes the totals."""
+
+import time
+
+from glowplug.contracts import wire
+from glowplug.contracts.outcomes import (
+    Erased,
+    Outcome,
+    Reacted,
+    ReplayStarted,
+    Retracted,
+    Shown,
+    Undone,
+)
+from glowplug.streaming.log_reading import Record
+from glowplug.streaming.outcomes import JunkError, read_outcome
+from glowplug.streaming.processor import Processor
+from glowplug.streaming.table import Table
+from glowplug_evaluator import rows
+from glowplug_evaluator.accounting import Accounting
+from glowplug_evaluator.coverage import Coverage
+from glowplug_evaluator.exporter import Exporter, Snapshot
+from glowplug_evaluator.user_stats import UserStats
+
+_COVERAGE_PREFIX = b"\xfe"  # No UTF-8 text, and so no user id, starts with this.
+_GROWTH_BYTES = 200  # About the most that one commit adds to a row.
+_NEW_COVERAGE_BYTES = 4_000
+
+_read_stats = rows.RowReader(UserStats)
+_read_coverage = rows.RowReader(Coverage)
+
+_CoverageKey = tuple[float, str, str]
+
+
+class Evaluator(Processor):
+    def __init__(
+        self, table: Table, exporter: Exporter, experiment: str, dead_letters: str
+    ) -> None:
+        super().__init__(table, dead_letters)
+        self._exporter = exporter
+        self._accounting = Accounting(exporter.window, experiment)
+        self._coverages: dict[bytes, Coverage] = {}
+        # These wait for the commit, so that a burst costs one packing.
+        self._changed: dict[bytes, UserStats] = {}
+        self._choices: dict[_CoverageKey, tuple[set[str], list[str]]] = {}
+        self._has_news = True
+
+        self._accounting.totals.expire(exporter.window, time.time())
+        for key, row in table.rows.items():
+            if key.startswith(_COVERAGE_PREFIX):
+                self._coverages[key] = _read_coverage(row)
+            else:
+                self._accounting.count(_read_stats(row))
+
+    def process(self, record: Record, now: float) -> None:
+        try:
+            outcome = read_outcome(record.value, now)
+        except JunkError as error:
+            self._refuse(record, str(error), now)
+            return
+        checkpoint = self.table.checkpoint
+        if outcome.seq > checkpoint.sequence:
+            checkpoint.sequence = outcome.seq
+            self._has_news = True
+            self._apply(outcome.user_id.encode(), outcome)
+
+    def tick(self, now: float) -> None:
+        for key, coverage in list(self._coverages.items()):
+            if not self._exporter.window.holds(coverage.slice_end, now):
+                del self._coverages[key]
+                self.table.delete(key)
+
+    def flush(self) -> None:
+        if not self._has_news:
+            return
+        for key, stats in self._changed.items():
+            self.table.put(key, rows.pack(stats))
+        for labels, (item_ids, arms) in self._choices.items():
+            key = _COVERAGE_PREFIX + wire.encode(labels)
+            known = self._coverages.get(key) or Coverage(*labels)
+            self._coverages[key] = known.with_choices(item_ids, arms)
+            if self._coverages[key] != known:
+                self.table.put(key, rows.pack(self._coverages[key]))
+        self._changed, self._held_bytes, self._choices, self._has_news = {}, 0, {}, False
+
+        totals = self._accounting.totals
+        totals.expire(self._exporter.window, time.time())
+        copies = {slice_end: sums.copy() for slice_end, sums in totals.items()}
+        self._exporter.publish(
+            self.table.partition, Snapshot(copies, list(self._coverages.values()))
+        )
+
+    def close(self) -> None:
+        self._exporter.withdraw(self.table.partition)
+
+    def _apply(self, key: bytes, outcome: Outcome) -> None:
+        """`Ignored` changes nothing, as a turn has no reward anyway, and imports never count."""
+        accounting = self._accounting
+        if isinstance(outcome, Reacted):
+            accounting.credit(self._stats(key) or self._start(key, outcome), outcome)
+        elif isinstance(outcome, Shown):
+            stats = self._stats(key) or self._start(key, outcome)
+            accounting.show(stats, outcome)
+            self._note_choices(stats.source, outcome)
+        elif isinstance(outcome, Undone):
+            if known := self._stats(key):
+                accounting.credit(known, outcome)
+        elif isinstance(outcome, Retracted):
+            if known := self._stats(key):
+                accounting.retract(known, outcome)
+        elif isinstance(outcome, ReplayStarted):
+            self._forget(key)
+            self._start(key, outcome)
+        elif isinstance(outcome, Erased):
+            self._forget(key)
+
+    def _stats(self, key: bytes) -> UserStats | None:
+        """The user's statistics, which the next commit saves."""
+        stats = self._changed.get(key)
+        if stats is None and (row := self.table.rows.get(key)):
+            stats = self._changed[key] = _read_stats(row)
+            self._held_bytes += len(key) + len(row) + _GROWTH_BYTES
+        return stats
+
+    def _start(self, key: bytes, outcome: Shown | Reacted | ReplayStarted) -> UserStats:
+        stats = self._changed[key] = self._accounting.new_stats(outcome)
+        self._held_bytes += len(key) + _GROWTH_BYTES
+        return stats
+
+    def _forget(self, key: bytes) -> None:
+        if stats := self._stats(key):
+            self._accounting.count(stats, -1)
+            del self._changed[key]
+            self.table.delete(key)
+
+    def _note_choices(self, source: str, shown: Shown) -> None:
+        labels = (self._exporter.window.slice_of(shown.time), source, shown.policy)
+        if labels not in self._choices:
+            self._choices[labels] = (set(), [])
+            self._held_bytes += _NEW_COVERAGE_BYTES
+        item_ids, arms = self._choices[labels]
+        item_ids.update(shown.positions)
+        arms += shown.arms

@@ -1,0 +1,75 @@
+"""Views of the event log."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from glowplug.contracts.reactions import Reaction
+from glowplug.datasets.facts import FACT_SCHEMA, standing, without_undone
+from glowplug.storage import archive_v1
+from glowplug.storage.event_log import EventLog
+from glowplug.storage.log_rows import LOG_SCHEMA
+from glowplug.storage.store import Store
+
+_IDS = ("user_id", "item_id")
+_SECONDS = (pl.col("time").dt.epoch("us") / 1e6).fill_null(0.0)
+
+
+class Archive:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def facts(self) -> pl.DataFrame:
+        """One row of `FACT_SCHEMA` for each user and item: the reaction that stands."""
+        rows = pl.concat([self.events(), self._weak_skips()], how="diagonal")
+        return standing(rows.select(FACT_SCHEMA.names())).cast(FACT_SCHEMA)
+
+    def events(self, *more_columns: str) -> pl.DataFrame:
+        """Every event that has not been undone, with `type` and the columns of `FACT_SCHEMA`."""
+        kept = ("type", "reaction", "reward", *more_columns)
+        rows = pl.concat(
+            rows.filter(pl.col("kind").is_in(["event", "undo"]))
+            .select(
+                *_IDS,
+                *kept,
+                _SECONDS,
+                imported=pl.col("source") == "import",
+                undo=pl.col("kind") == "undo",
+            )
+            .with_columns(pl.col(pl.String).cast(pl.Categorical))  # A quarter of the memory.
+            for rows in self._frames(["kind", "time", "source", *_IDS, *kept])
+        )
+        return without_undone(rows, [*_IDS, "type", "time"]).drop("undo")
+
+    def _weak_skips(self) -> pl.DataFrame:
+        """Items that a feed showed in vain, unless the list was retracted afterwards."""
+        shown = [*_IDS, "recommendation_id"]
+        rows = pl.concat(
+            rows.filter(
+                pl.col("kind").is_in(["ignored", "retracted"]), pl.col("item_ids").list.len() > 0
+            )
+            .explode("item_ids")
+            .select(
+                "user_id",
+                "recommendation_id",
+                _SECONDS,
+                item_id="item_ids",
+                undo=pl.col("kind") == "retracted",
+            )
+            .with_columns(pl.col(_IDS).cast(pl.Categorical), pl.col("recommendation_id").hash())
+            for rows in self._frames(["kind", "time", "user_id", "item_ids", "recommendation_id"])
+        )
+        return without_undone(rows, shown).select(
+            *_IDS,
+            "time",
+            reaction=pl.lit(Reaction.IGNORED.value, pl.UInt8),
+            reward=pl.lit(0, pl.Float32),
+            imported=False,
+        )
+
+    def _frames(self, columns: list[str]) -> Iterable[pl.DataFrame]:
+        yield LOG_SCHEMA.to_frame().select(columns)
+        if archive_v1.is_unmigrated(self._store):
+            yield archive_v1.read(self._store)[0].select(columns)
+        else:
+            yield from EventLog(self._store).frames(columns)

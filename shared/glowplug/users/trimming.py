@@ -1,0 +1,83 @@
+"""Keeps a user's state within its bounds. The event log keeps what is dropped here."""
+
+from itertools import compress, count
+
+import numpy as np
+
+from glowplug.contracts import limits
+from glowplug.contracts.arrays import Bools
+from glowplug.contracts.reactions import STRENGTH
+from glowplug.users.facts import facts_of
+from glowplug.users.rows import EVENTS, IMPRESSIONS, Status
+from glowplug.users.state import UserState
+
+_ITEM_ID_BYTES = 500_000
+_KEPT_SHELF_IMPRESSIONS = 1_000
+
+
+def trim(state: UserState) -> None:
+    """Past a limit, forgets the weakest and oldest rows, a tenth at a time."""
+    while True:
+        has_long_ids = _has_too_long_ids(state)
+        events = has_long_ids or len(state.events) > limits.HISTORY_LENGTH * EVENTS.size
+        shown = has_long_ids or len(state.impressions) > limits.HISTORY_LENGTH * IMPRESSIONS.size
+        if not (events or shown):
+            return
+        if events:
+            _drop_weakest_events(state)
+        if shown:
+            worth = _is_needed(state)
+            keep_impressions(state, _all_but_a_tenth(np.argsort(worth, kind="stable")))
+        else:
+            _drop_unused_slots(state)
+
+
+def trim_shelves(state: UserState) -> None:
+    """After a visit, lets go of old impressions that drew nothing and make nothing rest."""
+    if len(state.impressions) > _KEPT_SHELF_IMPRESSIONS * IMPRESSIONS.size:
+        kept = _is_needed(state)
+        kept[-_KEPT_SHELF_IMPRESSIONS:] = True
+        keep_impressions(state, kept)
+
+
+def keep_impressions(state: UserState, kept: Bools) -> None:
+    state.impressions = IMPRESSIONS.array(state.impressions)[kept].tobytes()
+    _drop_unused_slots(state)
+
+
+def _has_too_long_ids(state: UserState) -> bool:
+    could_have = len(state.slots) * 4 * limits.ID_LENGTH > _ITEM_ID_BYTES
+    return could_have and len("".join(state.slots).encode()) > _ITEM_ID_BYTES
+
+
+def _is_needed(state: UserState) -> Bools:
+    """(impressions,) those of a feed, and those that an event credits."""
+    events, shown = EVENTS.array(state.events), IMPRESSIONS.array(state.impressions)
+    credited = np.isin(shown["first_turn"] + shown["position"], events["turn"])
+    needed: Bools = credited | np.isin(shown["first_turn"], events["revenue_turn"]) | shown["rests"]
+    return needed
+
+
+def _drop_weakest_events(state: UserState) -> None:
+    events, standing = EVENTS.array(state.events), facts_of(state)["event"]
+    matters = events["repeats"] & (events["status"] == Status.COUNTS)
+    matters[standing[standing >= 0]] = True
+    kept = _all_but_a_tenth(np.argsort(STRENGTH[events["reaction"]] * matters, kind="stable"))
+    state.spend_ids(events["id_hash"][~kept])
+    state.events, state.is_trimmed = events[kept].tobytes(), True
+
+
+def _all_but_a_tenth(weakest_first: np.typing.NDArray[np.intp]) -> Bools:
+    kept = np.ones(len(weakest_first), bool)
+    kept[weakest_first[: len(weakest_first) // 10 + 1]] = False
+    return kept
+
+
+def _drop_unused_slots(state: UserState) -> None:
+    events, shown = EVENTS.array(state.events).copy(), IMPRESSIONS.array(state.impressions).copy()
+    is_used = np.zeros(len(state.slots), bool)
+    is_used[events["slot"]] = is_used[shown["slot"]] = True
+    renumbered = is_used.cumsum() - 1
+    events["slot"], shown["slot"] = renumbered[events["slot"]], renumbered[shown["slot"]]
+    state.events, state.impressions = events.tobytes(), shown.tobytes()
+    state.slots = dict(zip(compress(state.slots, is_used.tolist()), count()))

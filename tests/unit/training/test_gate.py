@@ -1,0 +1,30 @@
+"""The gate that a new model must pass."""
+
+import polars as pl
+import pytest
+
+from glowplug.datasets.facts import imported_facts
+from glowplug.training import gate
+from glowplug.training.fitting import train
+from tests.support.tastes import taste_dataset
+
+
+@pytest.mark.parametrize("imported", [True, False])
+def test_the_gate_stops_a_worse_model_and_passes_an_equal_or_better_one(imported):
+    tastes = taste_dataset(users=400)
+    facts = imported_facts(tastes)
+    is_held_out, replays = gate.hold_out(facts.with_columns(imported=imported))
+    assert not {user.user_id for user, _ in replays} & set(facts.filter(~is_held_out)["user_id"])
+    sound = facts.filter(~is_held_out)
+    scrambled = sound.with_columns(pl.col("item_id").shuffle(seed=0)).unique(["user_id", "item_id"])
+    good, also_good, bad = (
+        train(rows, tastes.items, policies=["default"]) for rows in (sound, sound[20:], scrambled)
+    )
+    assert "held-out users" in gate.objection(bad, good, tastes.items, replays)
+    assert gate.objection(also_good, good, tastes.items, replays) is None
+    assert gate.objection(good, bad, tastes.items, replays) is None
+
+
+def test_too_few_users_leave_nothing_to_object_with():
+    tastes = taste_dataset(users=50)
+    assert gate.hold_out(imported_facts(tastes))[1] == []
