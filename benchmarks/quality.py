@@ -144,9 +144,9 @@ class ClicksAloneVisit:
 
     def recommend(self, k: int, candidates: list[str] | None) -> list[str]:
         answer = self.recommender.recommend(self.user_id, k, preview=True, exclude=self.shown)
-        slate = [item.item_id for item in answer.items]
-        self.shown += slate
-        return slate
+        listed = [item.item_id for item in answer.items]
+        self.shown += listed
+        return listed
 
     def learn(self, item_id: str, response: Response) -> None:
         self.recommender.feedback(self.user_id, item_id, *response)
@@ -171,7 +171,7 @@ def clicks(setup: Setup) -> Iterator[TextTable]:
         ours, *others = (results.per_user[policy]["hits"][:, -1].mean() for policy in shown)
         rows.append([name, f"{ours:.2f}", *(f"{x:.2f} ({ours / x - 1:+.0%})" for x in others)])
     header = ["data", "default", "most-liked", "default, ignoring non-clicks"]
-    yield TextTable("Hits in five slates of 10, with the lead of `default`", header, rows)
+    yield TextTable("Hits in five lists of 10, with the lead of `default`", header, rows)
 
 
 def rules(setup: Setup) -> Iterator[TextTable]:
@@ -191,7 +191,7 @@ def rules(setup: Setup) -> Iterator[TextTable]:
         hits, diversity = (means[metric][plan.turns] for metric in ("hits", "diversity"))
         rows.append([rule, f"{hits:.2f}", change, f"{diversity:.2f}", f"{year:.1f}"])
     header = ["rule", "hits", "change", "diversity", "mean year"]
-    yield TextTable("`default` on ml-100k, two slates of 10", header, rows)
+    yield TextTable("`default` on ml-100k, two lists of 10", header, rows)
 
 
 def curves(setup: Setup) -> Iterator[TextTable]:

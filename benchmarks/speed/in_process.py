@@ -107,7 +107,7 @@ def _one_decision(visit: Visit, user: SimulatedUser) -> float | None:
     liked = sorted(user.hits)[:3]
     for item_id in liked:
         visit.learn(item_id, user.responses[item_id])
-    play(visit, user, Plan(_HISTORY - len(liked) - 1, slate=4))
+    play(visit, user, Plan(_HISTORY - len(liked) - 1, k=4))
     (last,) = visit.recommend(1, None)
     response = user.react(last) or Response("skip")
     started = time.perf_counter()

@@ -107,7 +107,7 @@ def test_bad_records_become_dead_letters_and_the_stream_goes_on(running):
         b'{"x": ' + b"[" * 100_000: "recursion|truncated",
         feedback(user_id, "x", v=2): "format version 2",
         feedback(user_id, "x", type="rating", value=99): "`value`",
-        feedback(user_id, "x", type="love"): r"\$\.type",
+        feedback(user_id, "x", type="love"): "`type` must be",
         feedback(user_id, "x", timestamp=9e10): "future",
         feedback(user_id, "x" * 300): r"\$\.item_id",
         feedback(user_id, "\ud800"): "surrogate|truncated",

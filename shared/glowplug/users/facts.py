@@ -48,11 +48,11 @@ def _facts(events: NDArray[np.void], impressions: NDArray[np.void], slots: int) 
             fact["rests_from"] = shown["time"]
         if shown["silence_is_skip"]:
             fact["is_fact"], fact["time"] = True, shown["time"]
-    for place in np.flatnonzero(events["status"] == Status.COUNTS.value):
-        event = events[place]
+    for at in np.flatnonzero(events["status"] == Status.COUNTS.value):
+        event = events[at]
         fact = facts[event["slot"]]
         if STRENGTH[event["reaction"]] >= STRENGTH[fact["reaction"]]:
-            fact["is_fact"], fact["event"], fact["time"] = True, place, event["time"]
+            fact["is_fact"], fact["event"], fact["time"] = True, at, event["time"]
             fact["reaction"], fact["reward"] = event["reaction"], event["reward"]
         if event["hides"] == Hides.FOR_GOOD.value:
             fact["is_hidden"] = True

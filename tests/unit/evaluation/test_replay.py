@@ -99,15 +99,15 @@ def test_with_clicks_only_likes_become_clicks_and_the_rest_silence():
 
 
 @pytest.mark.parametrize("policy", ["default", "random"])
-@pytest.mark.parametrize("slate", [1, 4])
-def test_a_replay_shows_what_the_recommender_would(tastes, world, policy, slate):
+@pytest.mark.parametrize("k", [1, 4])
+def test_a_replay_shows_what_the_recommender_would(tastes, world, policy, k):
     recommender = Recommender(world.model.trained, tastes.training.items, world.rules)
     user, served = tastes.users[0], []
     while len(served) < 12:
-        for item in recommender.recommend(user.user_id, slate, policy=policy).items:
+        for item in recommender.recommend(user.user_id, k, policy=policy).items:
             recommender.feedback(user.user_id, item.item_id, *user.react(item.item_id))
             served.append(item.item_id)
-    assert play(StepVisit(world, policy, user.user_id), user, Plan(12, slate)) == served
+    assert play(StepVisit(world, policy, user.user_id), user, Plan(12, k)) == served
 
 
 @pytest.mark.parametrize("clicks_only", [False, True])

@@ -1,4 +1,4 @@
-"""Rules for choosing an arm, and the filling of a slate by one pull for each slot."""
+"""Rules for choosing an arm, and the filling of a list by one pull for each slot."""
 
 import math
 from collections.abc import Callable
@@ -62,10 +62,10 @@ def _best(values: list[float]) -> int:
     return values.index(max(values))
 
 
-def fill_slate(
+def fill_list(
     question: Question, rule: Rule, tally: Tally, scores_of: Callable[[int], Floats]
 ) -> Scores:
-    """For each slot, the chosen arm offers its best item that is not yet in the slate.
+    """For each slot, the chosen arm offers its best item that is not yet in the list.
 
     The offers score from 2 down towards 1. The rest follow in the first arm's order, within
     [0, 0.5], in case re-ranking wants more.

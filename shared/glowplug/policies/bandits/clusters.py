@@ -76,9 +76,11 @@ class ClusterBandit(Policy):
         history, standings = question.history, self._standings
         # A retrain renumbers the clusters, so the arms stored with the facts are of no use.
         # Each reaction credits today's cluster that ranks its item highest.
-        credited = standings.take(history.rows, axis=0).argmax(axis=1)
-        tally = bandits.tally_of(credited, history.rewards, standings.shape[1])
-        return bandits.fill_slate(
+        # Clusters that tie all get it, or one of two that are alike would seem untried for ever.
+        met = standings.take(history.rows, axis=0)
+        facts, credited = (met == met.max(axis=1, keepdims=True)).nonzero()
+        tally = bandits.tally_of(credited, history.rewards[facts], standings.shape[1])
+        return bandits.fill_list(
             question,
             type(self).rule,
             tally,

@@ -32,6 +32,6 @@ class Meta(Policy, name="meta"):
 
     def score(self, question: Question) -> Scores:
         tally = bandits.tally_of(question.history.arms, question.history.rewards, len(ARMS))
-        return bandits.fill_slate(
+        return bandits.fill_list(
             question, bandits.thompson, tally, lambda arm: self._arms[arm].score(question).values
         )

@@ -12,7 +12,7 @@ from glowplug.policies.model import Model
 from glowplug.policies.network import layers, training
 from glowplug.policies.parts import Fit
 
-_PROPOSALS = 3  # From each policy, beyond the size of the slate.
+_PROPOSALS = 3  # From each policy, beyond the size of the list.
 
 
 class Network(Policy, name="network"):
