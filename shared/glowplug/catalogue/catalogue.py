@@ -44,6 +44,7 @@ class Catalogue:
 
     @property
     def added_at(self) -> Floats:
+        """(rows,) when each was new, which is not before it is published; 0 if it never was."""
         return self._added_at.values
 
     def servable(self, now: float) -> Bools:
@@ -91,7 +92,9 @@ class Catalogue:
             for row, item in zip(rows, stocked, strict=True)
             if self._describe(row, item) or row >= first_new
         ]
-        self.added_at[rows] = [item.added_at for item in stocked]
+        self.added_at[rows] = [
+            item.added_at and max(item.added_at, item.published_at or 0.0) for item in stocked
+        ]
         self.last_added_at = float(self.added_at[rows].max(initial=self.last_added_at))
         self._opens_at.values[rows] = [item.published_at or 0.0 for item in stocked]
         self._closes_at.values[rows] = [_closes_at(item) for item in stocked]

@@ -116,6 +116,7 @@ class Imported(_Outcome, kw_only=True, tag="imported"):
     event_ids: list[str | None] = []
     contexts: list[Context | None] = []
     repeats: list[int] = []
+    may_repeat: bool = False  # Some are older than the state remembers, so only the log can tell.
 
 
 class ReplayStarted(_Outcome, kw_only=True, tag="replay-started"):

@@ -15,7 +15,7 @@ from glowplug.datasets.columns import plain
 from glowplug.datasets.dataset import FEEDBACK_SCHEMA
 from glowplug.datasets.table import Table, note
 from glowplug.datasets.types import Meanings, read_types
-from glowplug.datasets.values import as_numbers, read_ids, read_times
+from glowplug.datasets.values import as_numbers, read_ids, read_times, refuse_unfit_ids
 
 STARS = Scale(1, 5)
 HALF_STARS = Scale(0.5, 5)
@@ -26,6 +26,8 @@ _COMMON_SCALES = (
     ("half stars", HALF_STARS, 0.5),
 )
 _LARGEST_LIKELY_RATING = 100
+_NO_ID = ["NULL", "null", "\\N", "NA", "NaN", "nan", "None"]
+_GROUPED_DIGITS = r"^[1-9]\d{0,2}(,\d{3}|[. ']\d{3}[,.]\d| \d{3})"
 _NEVER_A_RATING = re.compile(r"(id|count|plays|quantity|position|rank|price)$")
 
 
@@ -46,11 +48,8 @@ def read_feedback(
     table.refuse("rating", rated & values.is_null(), "the rating {} is not a number")
     money = _read_money(table, types.is_in(meanings.types_with("money")) & ~undo)
     times = read_times(table)
-    event_ids = table["event_id"]
-    table.refuse(
-        "event_id",
-        event_ids.str.len_chars() > limits.ID_LENGTH,
-        f"the event id {{}} is longer than {limits.ID_LENGTH} characters",
+    event_ids = _read_event_ids(
+        table, pl.DataFrame({"user": users, "item": items, "type": types, "undo": undo})
     )
 
     if scale is None and rated.any() and (scale := deployed_scale()):
@@ -72,6 +71,25 @@ def read_feedback(
     return pl.DataFrame(dict(zip(FEEDBACK_SCHEMA, columns, strict=True)), FEEDBACK_SCHEMA), scale
 
 
+def _read_event_ids(table: Table, events: pl.DataFrame) -> pl.Series:
+    if "event_id" not in table:
+        return table["event_id"]
+    refuse_unfit_ids(table, "event_id", "the event id")
+    ids = table["event_id"].replace(_NO_ID, None)
+    if ids.str.contains(r"^\d+\.0$").all():  # As pandas writes whole numbers beside blanks.
+        ids = ids.str.strip_suffix(".0")
+    is_reused = (
+        pl.struct(pl.all()).is_first_distinct() & ~pl.struct("user", "id").is_first_distinct()
+    )
+    table.refuse(
+        "event_id",
+        events.with_columns(id=ids).select(is_reused & pl.col("id").is_not_null()).to_series(),
+        "the event id {} is also that of another event; "
+        "if it names an order, pass --column event_id=",
+    )
+    return ids
+
+
 def _read_undo(table: Table) -> pl.Series:
     cells = table["undo"].str.to_lowercase()
     table.refuse(
@@ -82,11 +100,17 @@ def _read_undo(table: Table) -> pl.Series:
 
 def _read_money(table: Table, carries_money: pl.Series) -> pl.Series:
     amounts = pl.select(pl.when(carries_money).then(as_numbers(table["value"]))).to_series()
+    table.refuse(
+        "value",
+        carries_money & table["value"].str.contains(_GROUPED_DIGITS),
+        "the value {} seems to have a thousands separator; export the amounts without one",
+    )
+    table.refuse("value", amounts < 0, "the value {} is negative; write a return as an `undo`")
     is_amount = amounts.is_between(0, limits.MONEY).fill_null(False)
     table.refuse(
         "value",
         carries_money & table["value"].is_not_null() & ~is_amount,
-        f"the value {{}} is not an amount from 0 to {limits.MONEY:g}; a return is an `undo`",
+        f"the value {{}} is not an amount from 0 to {limits.MONEY:g}",
     )
     return amounts
 

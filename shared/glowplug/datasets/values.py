@@ -25,13 +25,17 @@ def read_ids(table: Table, column: str) -> pl.Series:
     ids = table[column]
     called = "the user id" if column == "user" else "the item id"
     table.refuse(column, ids.is_null(), f"{called} is missing")
+    refuse_unfit_ids(table, column, called)
+    return ids
+
+
+def refuse_unfit_ids(table: Table, column: str, called: str) -> None:
     table.refuse(
         column,
-        ids.str.len_chars() > limits.ID_LENGTH,
+        table[column].str.len_chars() > limits.ID_LENGTH,
         f"{called} {{}} is longer than {limits.ID_LENGTH} characters",
     )
-    table.refuse(column, ids.str.contains(_ROUNDED), f"{called} {_ROUNDED_PROBLEM}")
-    return ids
+    table.refuse(column, table[column].str.contains(_ROUNDED), f"{called} {_ROUNDED_PROBLEM}")
 
 
 def as_numbers(cells: pl.Series) -> pl.Series:

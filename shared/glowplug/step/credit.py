@@ -6,7 +6,20 @@ from glowplug.step.lists import showing_of
 from glowplug.users.rows import Impression, UserEvent
 from glowplug.users.state import UserState
 
-_REVENUE_WINDOW_SECONDS = 7 * 24 * 3600
+_WINDOW_SECONDS = 7 * 24 * 3600
+_CLOCK_ERROR_SECONDS = 60
+
+
+def creditable(showings: list[Impression], event: UserEvent) -> list[Impression]:
+    """Those that came before the event, which may have been reported late."""
+    return [one for one in showings if one.time <= event.time + _CLOCK_ERROR_SECONDS]
+
+
+def last_showing(showings: list[Impression], event: UserEvent) -> Impression | None:
+    """A visit to an item weeks after it was shown owes nothing to that. A verdict may come late."""
+    if showings and not (event.repeats and showings[-1].time < event.time - _WINDOW_SECONDS):
+        return showings[-1]
+    return None
 
 
 def standing(events: list[UserEvent]) -> UserEvent:
@@ -36,10 +49,14 @@ def earning_list(
     """
     if named:
         return named[0].first_turn
-    since = purchase.time - _REVENUE_WINDOW_SECONDS
+    since = purchase.time - _WINDOW_SECONDS
     clicked_at: dict[int, float] = {}
     for event in earlier:
-        if event.reaction == Reaction.CLICK and event.time <= purchase.time:
+        if (
+            event.reaction == Reaction.CLICK
+            and event.time <= purchase.time
+            and not event.revenue_turn
+        ):
             clicked_at.setdefault(event.turn, event.time)
     clicks = [(clicked_at[one.turn], one.first_turn) for one in showings if one.turn in clicked_at]
     if clicks and max(clicks)[0] >= since:

@@ -63,7 +63,6 @@ def undo(
     up_to: float = float("inf"),
 ) -> list[Output]:
     """Withdraws the latest event, `up_to` a time, with the type and item of the `request`."""
-    state.add_event(request._replace(status=Status.UNDO))
     outcome = Undone(
         user_id=user_id,
         time=now,
@@ -81,12 +80,14 @@ def undo(
         n for n, event in events.items() if event.type == request.type and event.time <= up_to
     ]
     if not places:
+        state.add_event(request._replace(status=Status.UNMATCHED_UNDO))
         return [outcome]
     place = places[-1]
     event = events.pop(place)
     state.events = EVENTS.spliced(
         state.events, place, place + 1, event._replace(status=Status.WITHDRAWN)
     )
+    state.add_event(request._replace(status=Status.UNDO))
     outcome.reacted_at, outcome.value = event.time, event.value or None
     outcome.revenue = credit.revenue(state, user_id, event.revenue_turn, -event.value)
 
@@ -113,10 +114,10 @@ def _accept(
     earlier: list[UserEvent],
     now: float,
 ) -> Reacted:
-    user_id, showings = feedback.user_id, state.impressions_of(event.slot)
+    user_id, showings = feedback.user_id, credit.creditable(state.impressions_of(event.slot), event)
     named = named_list(state, user_id, feedback.recommendation_id)
     shown = next(
-        (one for one in named if one.slot == event.slot), showings[-1] if showings else None
+        (one for one in named if one.slot == event.slot), credit.last_showing(showings, event)
     )
     gain, clicks, revenue_turn = 0.0, 0, 0
     if shown:

@@ -13,7 +13,7 @@ from glowplug.contracts.outcomes import Imported
 from glowplug.contracts.reactions import Reaction
 from glowplug.step.feedback import undo
 from glowplug.step.world import Output, Result, World
-from glowplug.users.rows import EVENTS, Status, UserEvent
+from glowplug.users.rows import EVENTS, UNDOS, Status, UserEvent
 from glowplug.users.state import HASH_BYTES, SOURCES, UserState, id_hash, short_hash
 from glowplug.users.trimming import trim
 
@@ -31,9 +31,10 @@ def take_import(state: UserState, batch: Import, world: World, now: float) -> Re
     fingerprint = short_hash(wire.encode([batch.scale, rows])).to_bytes(HASH_BYTES)
     run = _Run(state.copy(), batch, world, now)
     # A trimmed state no longer knows each of its rows, but it does know the whole batch.
-    if not (state.is_trimmed and fingerprint in state.import_hashes):
+    if not (state.trimmed_until is not None and fingerprint in state.import_hashes):
         for row in rows:
             run.take(row)
+        run.retry_undos()
     outputs = run.outputs
     if run.added:
         state = run.finished_state()
@@ -58,27 +59,22 @@ class _Run:
         self._custom_types = world.rules.event_types | batch.event_types
         self._gathered: list[UserEvent] = []
         self._ids: set[int] = set()
+        self._last_rows = {(row.item_id, row.type, row.time): row for row in batch.rows}
         self._equals: defaultdict[_Likeness, list[UserEvent]] = defaultdict(list)
         for event in map(UserEvent._make, EVENTS.array(state.events).tolist()):
-            self._equals[event.slot, event.type, event.time, event.status == Status.UNDO].append(
-                event
-            )
+            self._equals[event.slot, event.type, event.time, event.status in UNDOS].append(event)
 
     def take(self, row: ImportRow) -> None:
         event = self._event_of(row)
         equals = self._equals[event.slot, event.type, event.time, row.undo]
-        if event.id_hash:
-            if event.id_hash in self._ids or self._state.has_seen(event.id_hash):
-                return
-            self._ids.add(event.id_hash)
-            equals.append(event)
-        elif row.repeat >= len(equals):
-            equals.append(event)
-        elif _is_correction(event, known := equals[row.repeat]):
-            self._remove(known)
-            equals[row.repeat] = event
-        else:
+        if event.id_hash and (event.id_hash in self._ids or self._state.has_seen(event.id_hash)):
             return
+        if row.repeat < len(equals) and not (event.id_hash and equals[row.repeat].id_hash):
+            is_last = self._last_rows[row.item_id, row.type, row.time] is row
+            if not (is_last and _is_correction(event, equals[-1])):
+                return
+        self._ids.add(event.id_hash)
+        equals.append(event)
         self.added += 1
         if row.undo:
             self._store()
@@ -90,8 +86,21 @@ class _Run:
             self._gathered.append(event)
             self._log(row, event)
 
-    def finished_state(self) -> UserState:
+    def retry_undos(self) -> None:
+        """Exports may come in any order, and so a return before its purchase."""
+        if not self.added:
+            return
         self._store()
+        state = self._state
+        for request in EVENTS.where(state.events, "status", Status.UNMATCHED_UNDO).values():
+            events = state.events_of(request.slot).values()
+            if any(one.type == request.type and one.time < request.time for one in events):
+                state.events = state.events.replace(EVENTS.pack(*request), b"", 1)
+                self.outputs += undo(
+                    state, self._batch.user_id, request, None, self._now, request.time
+                )
+
+    def finished_state(self) -> UserState:
         trim(self._state)
         return self._state
 
@@ -120,10 +129,6 @@ class _Run:
         self._state.events = events[np.argsort(events["time"], kind="stable")].tobytes()
         self._gathered = []
 
-    def _remove(self, event: UserEvent) -> None:
-        self._store()
-        self._state.events = self._state.events.replace(EVENTS.pack(*event), b"", 1)
-
     def _log(self, row: ImportRow, event: UserEvent) -> None:
         outcome = self.outputs[-1] if self.outputs else None
         if not isinstance(outcome, Imported):
@@ -137,6 +142,8 @@ class _Run:
                 times=[],
             )
             self.outputs.append(outcome)
+        trimmed_until = self._state.trimmed_until
+        outcome.may_repeat |= trimmed_until is not None and event.time <= trimmed_until
         outcome.item_ids.append(row.item_id)
         outcome.reactions.append(Reaction(event.reaction))
         outcome.rewards.append(event.reward)

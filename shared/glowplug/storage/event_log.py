@@ -16,7 +16,7 @@ import polars as pl
 from glowplug.contracts.errors import FormatError
 from glowplug.storage import parquet
 from glowplug.storage.log_rows import ERASURE_SCHEMA, Rows, user_hash
-from glowplug.storage.store import PARTIAL_SUFFIX, Store
+from glowplug.storage.store import PARTIAL_SUFFIX, Store, StoreError
 
 _EVENTS = "log/events"
 _ERASURES = "log/erasures"
@@ -51,7 +51,10 @@ class EventLog:
 
     def append(self, partition: int, rows: Rows) -> None:
         self.append_erasures(pl.DataFrame(rows.erasures, ERASURE_SCHEMA, orient="row"))
-        self.append_frame(partition, rows.frame())
+        frame = rows.frame()
+        if rows.may_repeat:
+            frame = self._without_logged(partition, frame, pl.col("seq").is_in(rows.may_repeat))
+        self.append_frame(partition, frame)
 
     def append_erasures(self, erasures: pl.DataFrame) -> None:
         """They hide the users' rows from `frames` at once. `tidy` removes them from the files."""
@@ -78,8 +81,9 @@ class EventLog:
         """These columns of every row, a file at a time. Each user's rows come in their order."""
         erased_at = self._erased_at(self._pending_erasures())
         for folder in self._partitions():
-            files = [file for day in self._days(folder) for file in self._files(day)]
-            for rows in self._read_once(files, list(dict.fromkeys([*columns, "seq", "user_id"]))):
+            for rows in self._read_partition(
+                folder, list(dict.fromkeys([*columns, "seq", "user_id"]))
+            ):
                 yield without_erased(rows, erased_at).select(columns)
 
     def has_pending_erasures(self) -> bool:
@@ -108,6 +112,43 @@ class EventLog:
             for name in pending:
                 self._store.delete(name)
 
+    def _without_logged(
+        self, partition: int, rows: pl.DataFrame, is_suspect: pl.Expr
+    ) -> pl.DataFrame:
+        """Tells repeated imports as the step does, for rows that a user's state has let go of."""
+        equal = ["user_id", "item_id", "type", "time", "reward"]
+        columns = [*equal, "kind", "seq", "event_id", "repeat"]
+        users = rows.filter(is_suspect)["user_id"].unique().implode()
+        is_earlier = pl.col("user_id").is_in(users) & (pl.col("seq") < rows["seq"][0])
+        earlier = [
+            part.filter(is_earlier)
+            for part in self._read_partition(f"{_EVENTS}/partition={partition}", columns)
+        ]
+        both = pl.concat([*earlier, rows.select(columns)])
+        number = pl.col("repeat").fill_null(pl.int_range(pl.len()).over(*equal, "kind"))
+        is_first = (
+            pl.when(pl.col("event_id").is_null())
+            .then(pl.struct(*equal, "kind", number).is_first_distinct())
+            .otherwise(pl.struct("user_id", "event_id").is_first_distinct())
+        )
+        return rows.filter(both.select(is_first | ~is_suspect).to_series().tail(rows.height))
+
+    def _read_partition(self, folder: str, columns: list[str]) -> Iterator[pl.DataFrame]:
+        """If a file is merged away meanwhile, it goes on in the one that has taken its place."""
+        last = 0
+        listed: list[_File] = []
+        while (
+            files := [file for day in self._days(folder) for file in self._files(day)]
+        ) != listed:
+            listed = files
+            with suppress(FileNotFoundError):
+                for reached, rows in self._read_once(files, columns, last):
+                    yield rows
+                    last = reached
+                return
+        if listed:
+            raise StoreError(f"a file in {folder} is listed, but cannot be found")
+
     def _partitions(self) -> list[str]:
         return [name for name in self._store.names(_EVENTS) if "/partition=" in name]
 
@@ -120,12 +161,15 @@ class EventLog:
         )
 
     def _read_once(
-        self, files: list[_File], columns: list[str] | None = None
-    ) -> Iterator[pl.DataFrame]:
-        last = 0
+        self, files: list[_File], columns: list[str] | None = None, last: int = 0
+    ) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Each file's last `seq`, with its rows beyond the `last` before it."""
         for file in sorted(files, key=lambda file: (file.first, -file.last)):
             if file.last > last:
-                yield parquet.read(self._store, file.name, columns).filter(pl.col("seq") > last)
+                yield (
+                    file.last,
+                    parquet.read(self._store, file.name, columns).filter(pl.col("seq") > last),
+                )
                 last = file.last
 
     def _runs_to_merge(self, day: str) -> list[list[_File]]:
@@ -147,7 +191,7 @@ class EventLog:
     def _rewrite(self, files: list[_File], erased_at: dict[str, int]) -> None:
         if len(files) == 1 and not erased_at:
             return
-        rows = pl.concat(self._read_once(files))
+        rows = pl.concat(rows for _, rows in self._read_once(files))
         kept = without_erased(rows, erased_at)
         merged = files[0]._replace(last=max(file.last for file in files))
         if len(files) > 1 or kept.height < rows.height:

@@ -60,6 +60,7 @@ class Rows:
 
     def __init__(self) -> None:
         self.erasures: list[tuple[str, int]] = []
+        self.may_repeat: list[int] = []  # The `seq` of imports with rows that the log may have.
         self._rows: list[dict[str, Any]] = []
         self._imported: defaultdict[str, list[Any]] = defaultdict(list)  # Many, so kept as columns.
 
@@ -78,6 +79,7 @@ class Rows:
             case outcomes.Shown() | outcomes.Ignored() | outcomes.Retracted():
                 self._rows.append(about | _list_row(outcome))
             case outcomes.Imported():
+                self.may_repeat += [outcome.seq] * outcome.may_repeat
                 for name, value in (about | {"kind": "event"}).items():
                     self._imported[name] += repeat(value, len(outcome.item_ids))
                 for name, column in _imported_columns(outcome).items():

@@ -6,7 +6,17 @@ import msgspec
 
 from glowplug.contracts import limits, wire
 from glowplug.contracts.errors import FormatError, require_version
-from glowplug.contracts.outcomes import Imported, Outcome, Reacted, ReplayStarted, Shown, Undone
+from glowplug.contracts.outcomes import (
+    Ignored,
+    Imported,
+    Outcome,
+    Reacted,
+    ReplayStarted,
+    Retracted,
+    Showing,
+    Shown,
+    Undone,
+)
 
 _LARGEST_INTEGER = 2**62
 
@@ -30,7 +40,9 @@ def read_outcome(value: bytes | None, now: float) -> Outcome:
     except FormatError as error:
         require_version("an outcome", max(_version(value), 1), wire.RECORD_VERSION)
         raise JunkError(str(error)) from None
-    if not _is_possible(outcome, now):
+    if not (
+        _is_possible(outcome, now) and _fits_the_log(outcome, now + 2 * limits.CLOCK_SKEW_SECONDS)
+    ):
         raise JunkError("a number or a length is outside what the worker can write")
     return outcome
 
@@ -77,4 +89,23 @@ def _is_possible(outcome: Outcome, now: float) -> bool:
         )
     if isinstance(outcome, ReplayStarted):
         return all(0 <= reward <= 1 for reward in outcome.best_rewards)
+    return True
+
+
+def _fits_the_log(outcome: Outcome, latest: float) -> bool:
+    """A number that overflows its column would hold up every record behind it."""
+    match outcome:
+        case Imported():
+            is_timely = all(0 <= time <= latest for time in outcome.times)
+            return is_timely and all(0 <= repeat < 2**31 for repeat in outcome.repeats)
+        case Reacted() | Undone():
+            shown = outcome.showing or Showing("", False, 0, 0, 0)
+            return (
+                0 <= (outcome.reacted_at or 0) <= latest
+                and abs(outcome.clicks) <= 1
+                and 0 <= shown.position < limits.LIST_LENGTH
+                and 0 <= shown.model_version < _LARGEST_INTEGER
+            )
+        case Shown() | Ignored() | Retracted():
+            return 0 <= outcome.model_version < _LARGEST_INTEGER
     return True

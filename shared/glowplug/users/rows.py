@@ -14,6 +14,10 @@ class Status(IntEnum):
     COUNTS = 0
     WITHDRAWN = 1
     UNDO = 2  # The event that withdrew another, kept so that it is known if it comes again.
+    UNMATCHED_UNDO = 3  # One that found nothing to withdraw.
+
+
+UNDOS = (Status.UNDO, Status.UNMATCHED_UNDO)
 
 
 class UserEvent(NamedTuple):

@@ -45,7 +45,7 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
     feedback_count: int = 0
     spent_ids: bytes = b""  # The id hashes of events that are no longer kept.
     import_hashes: bytes = b""
-    is_trimmed: bool = False  # Some events are no longer kept.
+    trimmed_until: float | None = None  # The latest time of any event that is no longer kept.
     favourites: tuple[str, ...] = ()
     source: Source = "live"
     erased_at: float = 0.0

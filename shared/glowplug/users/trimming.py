@@ -26,8 +26,7 @@ def trim(state: UserState) -> None:
         if events:
             _drop_weakest_events(state)
         if shown:
-            worth = _is_needed(state)
-            keep_impressions(state, _all_but_a_tenth(np.argsort(worth, kind="stable")))
+            keep_impressions(state, _all_but_a_tenth(np.argsort(_is_needed(state), kind="stable")))
         else:
             _drop_unused_slots(state)
 
@@ -35,9 +34,7 @@ def trim(state: UserState) -> None:
 def trim_shelves(state: UserState) -> None:
     """After a visit, lets go of old impressions that drew nothing and make nothing rest."""
     if len(state.impressions) > _KEPT_SHELF_IMPRESSIONS * IMPRESSIONS.size:
-        kept = _is_needed(state)
-        kept[-_KEPT_SHELF_IMPRESSIONS:] = True
-        keep_impressions(state, kept)
+        keep_impressions(state, _is_needed(state))
 
 
 def keep_impressions(state: UserState, kept: Bools) -> None:
@@ -51,10 +48,11 @@ def _has_too_long_ids(state: UserState) -> bool:
 
 
 def _is_needed(state: UserState) -> Bools:
-    """(impressions,) those of a feed, and those that an event credits."""
+    """(impressions,) the newest, those of a feed, and those that an event credits."""
     events, shown = EVENTS.array(state.events), IMPRESSIONS.array(state.impressions)
     credited = np.isin(shown["first_turn"] + shown["position"], events["turn"])
     needed: Bools = credited | np.isin(shown["first_turn"], events["revenue_turn"]) | shown["rests"]
+    needed[-_KEPT_SHELF_IMPRESSIONS:] = True
     return needed
 
 
@@ -62,9 +60,11 @@ def _drop_weakest_events(state: UserState) -> None:
     events, standing = EVENTS.array(state.events), facts_of(state)["event"]
     matters = events["repeats"] & (events["status"] == Status.COUNTS)
     matters[standing[standing >= 0]] = True
-    kept = _all_but_a_tenth(np.argsort(STRENGTH[events["reaction"]] * matters, kind="stable"))
+    worth = (2 * STRENGTH[events["reaction"]] + (events["value"] > 0)) * matters
+    kept = _all_but_a_tenth(np.argsort(worth, kind="stable"))
     state.spend_ids(events["id_hash"][~kept])
-    state.events, state.is_trimmed = events[kept].tobytes(), True
+    state.events = events[kept].tobytes()
+    state.trimmed_until = float(events["time"][~kept].max(initial=state.trimmed_until or 0.0))
 
 
 def _all_but_a_tenth(weakest_first: np.typing.NDArray[np.intp]) -> Bools:

@@ -355,8 +355,26 @@ def test_a_shops_export_keeps_its_repeats_money_context_and_returns(read):
     assert sorted(imported_facts(dataset)["item_id"]) == ["pot", "tea"]
 
 
+@pytest.mark.parametrize("amount", ["1,299", "2,450.5", "2.450,5", "1 299"])
+def test_a_thousands_separator_is_never_taken_for_a_decimal_comma(read, amount):
+    with refused("thousands separator"):
+        read(f'user,item,type,value\nann,tea,purchase,"{amount}"\n')
+
+
+def test_event_ids_never_make_two_events_one(read):
+    def ids_read(*ids):
+        rows = "".join(f"ann,item-{number},view,{one}\n" for number, one in enumerate(ids))
+        return read("user,item,type,event_id\n" + rows).feedback["event_id"].to_list()
+
+    assert ids_read("17.0", "NULL", "NULL", "") == ["17", None, None, None]
+    with refused("line 3: the event id 'order-1' is also that of another event"):
+        ids_read("order-1", "order-1")
+    with refused("was rounded"):
+        ids_read("1.23457E+15")
+
+
 def test_a_negative_amount_or_a_missing_context_column_is_refused(read):
-    with refused("line 2: the value '-3' is not an amount"):
+    with refused("line 2: the value '-3' is negative"):
         read("user,item,type,value\nann,tea,purchase,-3\n")
     with refused("has no column 'device'"):
         read("user,item,type\nann,tea,view\n", context=["device"])

@@ -123,3 +123,59 @@ def test_a_retry_or_an_old_export_does_not_bring_an_erased_user_back(recommender
         one.feedback("ada", "jazz-0", "like", event_id="e1")
         (receipt,) = import_rows(one, ImportRow("a", "view", time=100))
         assert (receipt.erased, counts(one)) == (1, {})
+
+
+def test_an_event_credits_no_list_from_after_it_and_a_visit_none_from_weeks_before(
+    recommender, clock
+):
+    first, clicked_at = show(recommender), clock.now + 10
+    clock.now += 3600
+    show(recommender)
+    assert send(recommender, "view", timestamp=clicked_at).showing.recommendation_id == first
+    assert send(recommender, "purchase", value=9, timestamp=clicked_at - DAY).revenue is None
+    clock.now += 60 * DAY
+    late = [send(recommender, "purchase", value=9) for _ in range(2)]
+    assert [(one.showing, one.revenue) for one in late] == [(None, None)] * 2
+
+
+def test_a_purchase_does_not_take_the_next_ones_revenue_from_the_click(recommender, clock):
+    clicked = show(recommender)
+    send(recommender, "view")
+    show(recommender, "item")
+    clock.now += 1
+    assert {send(recommender, "purchase", value=1).revenue.recommendation_id for _ in range(2)} == {
+        clicked
+    }
+
+
+def test_a_new_shelf_is_credited_however_full_the_state_is(recommender_with, clock):
+    recommender = recommender_with(rest_seconds=1)
+    for _ in range(100):
+        clock.now += 2
+        recommender.recommend("ada", 100)
+    assert send(recommender, "purchase", value=1, recommendation_id=show(recommender)).revenue
+
+
+def test_an_export_with_ids_repeats_nothing_that_came_without_them(recommender):
+    import_rows(recommender, ImportRow("a", "view", time=100))
+    import_rows(
+        recommender,
+        *(ImportRow("a", "view", time=100, event_id=f"e{n}", repeat=n) for n in range(2)),
+    )
+    assert counts(recommender) == {"a": {"view": 2}}
+
+
+def test_the_last_rating_of_a_corrected_file_stands(recommender):
+    for values in [(3, 5), (1, 5), (1, 2), (1, 2)]:
+        outputs = import_rows(
+            recommender, *(ImportRow("a", "rating", v, repeat=n) for n, v in enumerate(values))
+        )
+        assert recommender.profile("ada").facts[0].value == values[-1]
+    assert outputs[0].known == 2
+
+
+def test_a_return_that_is_imported_before_its_purchase_withdraws_it(recommender):
+    import_rows(recommender, ImportRow("a", "purchase", time=200, undo=True))
+    import_rows(recommender, *(ImportRow("a", "purchase", 1, time) for time in (50, 100, 300)))
+    import_rows(recommender, ImportRow("b", "view"))
+    assert counts(recommender) == {"a": {"purchase": 2}, "b": {"view": 1}}

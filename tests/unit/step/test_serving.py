@@ -224,6 +224,12 @@ def test_an_item_that_is_put_is_explored_but_one_that_comes_back_is_not(recommen
     assert explored(recommender) == {"brand-new"}
 
 
+def test_an_item_is_new_from_when_it_is_published(recommender, clock):
+    recommender.put_items([Item(item_id="embargoed", published_at=clock.now + 1e6)])
+    clock.now += 1e6
+    assert explored(recommender) == {"embargoed"}
+
+
 def test_a_request_id_cannot_be_reused_for_another_body(recommender):
     recommender.recommend("ada", 5, request_id="r")
     with pytest.raises(RequestConflictError):

@@ -7,16 +7,19 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
-from glowplug import Item, Store
+from glowplug import Item, Scale, Store
+from glowplug.contracts import wire
 from glowplug.contracts.answers import Recommendation
 from glowplug.contracts.errors import FormatError
-from glowplug.contracts.events import Erasure, Feedback, Request, Retraction
+from glowplug.contracts.events import Erasure, Feedback, Import, ImportRow, Request, Retraction
 from glowplug.storage import archive_v1
 from glowplug.storage.archive import Archive
 from glowplug.storage.catalogue_log import append_items, latest_items, merge_items
 from glowplug.storage.event_log import EventLog
 from glowplug.storage.log_rows import LOG_SCHEMA, Rows
+from glowplug.streaming.outcomes import JunkError, read_outcome
 
 ROOT = Path(__file__).parents[3]
 
@@ -109,6 +112,45 @@ def test_the_documented_query_gives_the_click_rate(log, rows_of, tmp_path, monke
     )[:1]
     exec(query.replace(".glowplug/store", str(tmp_path)), names := {})
     assert sorted(names["rates"].rows()) == [("feed", "default", 0.5), ("home", "default", 0.25)]
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_overlapping_exports_of_a_user_who_outgrows_the_state_are_logged_once(
+    store, log, rows_of, with_ids
+):
+    def export(first, last):
+        rows = [
+            ImportRow(str(n % 50), "view", time=n + 1, event_id=str(n) if with_ids else None)
+            for n in range(first, last)
+        ]
+        return rows_of(
+            *(
+                Import(user_id="ada", scale=Scale(), rows=list(part))
+                for part in itertools.batched(rows, 1000, strict=False)
+            )
+        )
+
+    log.append(0, export(100, 20_100))
+    log.append(0, export(0, 20_200))
+    assert sorted(Archive(store).events()["time"]) == list(range(1, 20_201))
+
+
+def test_a_reader_goes_on_when_files_are_merged_under_it(log, rows_of):
+    for user_id in "abc":
+        log.append(0, rows_of(event(user_id)))
+    frames = log.frames(["user_id"])
+    first = next(frames)
+    log.tidy()
+    assert pl.concat([first, *frames])["user_id"].to_list() == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("field", [{"reacted_at": 1e300}, {"clicks": 1000}, {"seq": 2**61}])
+def test_an_outcome_that_would_block_the_log_is_junk(recommender, clock, field):
+    (outcome,) = recommender.apply(event("ada"))
+    outcome.seq = 1
+    assert read_outcome(wire.encode(outcome), clock.now) == outcome
+    with pytest.raises(JunkError):
+        read_outcome(wire.encode(replace(outcome, **field)), clock.now)
 
 
 def test_every_column_is_documented():
