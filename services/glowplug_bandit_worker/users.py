@@ -13,7 +13,9 @@ from glowplug.contracts.errors import FormatError, RequestConflictError
 from glowplug.contracts.events import Erasure, Event, Feedback, Request, Tick
 from glowplug.contracts.outcomes import Reacted
 from glowplug.step import Output, step
+from glowplug.step.counting import increments_of
 from glowplug.streaming.live_model import LiveModel
+from glowplug.streaming.live_signals import SignalPublisher
 from glowplug.streaming.log_reading import Record
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.table import Table
@@ -35,10 +37,13 @@ _read_event = wire.RecordReader[Event](Event)
 
 
 class Users(Processor):
-    def __init__(self, table: Table, topics: Topics, live: LiveModel) -> None:
+    def __init__(
+        self, table: Table, topics: Topics, live: LiveModel, signals: SignalPublisher
+    ) -> None:
         super().__init__(table, topics.dead_letters)
         self._topics = topics
         self._live = live
+        self._signals = signals
         # A few states stay unpacked, so that a burst from one user packs theirs once.
         self._changed: dict[bytes, UserState] = {}
         self._records = 0
@@ -127,6 +132,8 @@ class Users(Processor):
                 self._served_at.move_to_end(key)
         for output in outputs:
             self._route(key, event, output)
+        if (added := increments_of(before, outputs, self._live.model.catalogue)) is not None:
+            self._signals.add(added, self._live.model)
         if isinstance(event, Request) and (
             wanted := self._wanted.news_of(event, self._live.world, now)
         ):

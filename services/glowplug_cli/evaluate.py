@@ -2,8 +2,9 @@
 
 import json
 import os
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -12,7 +13,24 @@ from glowplug.ops.threads import blas_environment
 from glowplug_cli import data_options as data
 from glowplug_cli import replay_options as options
 
+if TYPE_CHECKING:
+    from glowplug.config.rules import Rules
+    from glowplug.datasets.dataset import Dataset
+    from glowplug.evaluation.moments import TimeSplit
+    from glowplug.evaluation.next_results import NextResults
+    from glowplug.evaluation.replay import Plan
+    from glowplug.evaluation.results import Results
+    from glowplug.evaluation.tables import TextTable
+
 _FEW_USERS = 20
+_MOMENTS = 20_000
+
+
+class _Findings(NamedTuple):
+    setup: dict[str, object]
+    results: Results | NextResults
+    tables: list[TextTable]
+    extras: dict[str, object]  # For the JSON.
 
 
 def evaluate(
@@ -24,9 +42,23 @@ def evaluate(
     types: data.TypesOption = None,
     context: data.ContextOption = "",
     policy: options.PolicyOption = None,
-    protocol: options.ProtocolOption = options.Protocol.CATALOGUE,
-    turns: options.TurnsOption = 100,
-    slate: options.SlateOption = 1,
+    protocol: options.ProtocolOption = None,
+    turns: options.TurnsOption = None,
+    slate: options.SlateOption = None,
+    test: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="For next: the sessions to test on. All of EVENTS is then history."
+        ),
+    ] = None,
+    moments: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            help="For next: ask at this many moments, or with 0 at all.",
+            show_default="20,000",
+        ),
+    ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Train on nothing later than the first test user.")
     ] = False,
@@ -43,25 +75,89 @@ def evaluate(
         typer.Option(metavar="FILE", dir_okay=False, help="Write an HTML page with the curves."),
     ] = None,
 ) -> None:
-    """Replay the newest fifth of a data set's users as newcomers, and compare policies."""
-    os.environ.update(blas_environment(1))  # Each core gets a process instead.
+    """Compare policies on a data set's last fifth: its latest events, or its newest users."""
+    os.environ.update(blas_environment(1))  # The arrays are small, and each core gets a process.
     from glowplug.config.settings import Settings
-    from glowplug.evaluation import tables
-    from glowplug.evaluation.replay import Plan
+    from glowplug.evaluation.moments import split_by_file, split_by_time
     from glowplug.evaluation.report import html_report
+    from glowplug.evaluation.tables import print_tables
+
+    options.check_policies(policy)
+    if report:
+        _check_report_path(report, [Path(ratings), items, test])
+    rules = Settings()
+    dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context)
+    for_users = {"--turns": turns, "--strict": strict, "--clicks-only": clicks_only, "--rmse": rmse}
+    protocol = options.protocol_for(
+        dataset, protocol, for_users, {"--test": test, "--moments": moments}
+    )
+    policies = options.policies_named(policy, protocol)
+    if protocol is options.Protocol.NEXT:
+        sessions = test and data.load_dataset(
+            str(test), None, str(dataset.scale), like_at, columns, types, context
+        )
+        split = split_by_file(dataset, sessions) if sessions else split_by_time(dataset)
+        asked = _MOMENTS if moments is None else moments
+        found = _on_moments(split, policies, slate or options.NEXT_LENGTH, asked, seed, rules)
+    else:
+        plan = options.plan_of(protocol, turns, slate)
+        found = _on_new_users(dataset, policies, plan, seed, rules, strict, clicks_only, rmse)
+
+    setup = {
+        "data": Path(ratings).absolute().name,
+        "protocol": protocol.value,
+        **found.setup,
+        "seed": seed,
+    }
+    if report:
+        description = " · ".join(f"{name} {value}" for name, value in setup.items())
+        report.write_text(html_report(found.results, found.tables, description), encoding="utf-8")
+    if as_json:
+        print(json.dumps(setup | found.results.to_json() | found.extras))
+    else:
+        print_tables(found.tables)
+
+
+def _on_moments(
+    split: TimeSplit, policies: list[str], k: int, asked: int, seed: int, rules: Rules
+) -> _Findings:
+    from glowplug.evaluation.tables import sources_table
+    from glowplug.training.offline import evaluate_next
+    from glowplug_cli.terminal import progress_bars
+
+    with progress_bars() as progress:
+        task = progress.add_task("Training", total=None)
+        total = min(asked or split.later.height, split.later.n_unique(["user_id", "time"]))
+        advance = partial(progress.update, task, description="Replaying", total=total, advance=1)
+        results, sources = evaluate_next(
+            split, policies, k, asked, seed=seed, rules=rules, on_moment=advance
+        )
+    tables = results.tables() + ([sources_table(sources)] if sources else [])
+    return _Findings(
+        {"slate": k},
+        results,
+        tables,
+        {"sources": {name: added._asdict() for name, added in sources.items()}},
+    )
+
+
+def _on_new_users(
+    dataset: Dataset,
+    policies: list[str],
+    plan: Plan,
+    seed: int,
+    rules: Rules,
+    strict: bool,
+    clicks_only: bool,
+    rmse: bool,
+) -> _Findings:
     from glowplug.evaluation.split import split
+    from glowplug.evaluation.tables import result_tables, rmse_table
     from glowplug.training import offline
     from glowplug_cli.terminal import progress_bars
 
-    policies = options.policies_named(policy)
-    if report:
-        _check_report_path(report, [Path(ratings), items])
-    rules = Settings()
-    dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context)
     users = split(dataset, strict).clicks_only() if clicks_only else split(dataset, strict)
-    plan = Plan(turns, slate, protocol.value)
-    _note_little_data(len(users.users), len(dataset.items), turns)
-
+    _note_little_data(len(users.users), len(dataset.items), plan.turns)
     with progress_bars() as progress:
         task = progress.add_task("Training", total=None)
         errors = offline.rating_errors(dataset, seed) if rmse else {}
@@ -71,25 +167,15 @@ def evaluate(
             progress.update(task, description=f"Replaying {name}", total=total, advance=1)
 
         results = offline.evaluate(users, policies, plan, seed=seed, rules=rules, on_user=advance)
-
     setup = {
-        "data": Path(ratings).absolute().name,
         "scale": str(dataset.scale),
-        "protocol": plan.protocol,
-        "turns": turns,
-        "slate": slate,
+        "turns": plan.turns,
+        "slate": plan.k,
         "split": "strict" if strict else "temporal",
         "feedback": "clicks" if clicks_only else "all",
-        "seed": seed,
     }
-    shown = tables.result_tables(results) + ([tables.rmse_table(errors)] if errors else [])
-    if report:
-        description = " · ".join(f"{name} {value}" for name, value in setup.items())
-        report.write_text(html_report(results, shown, description), encoding="utf-8")
-    if as_json:
-        print(json.dumps(setup | results.to_json() | ({"rmse": errors} if errors else {})))
-    else:
-        tables.print_tables(shown)
+    tables = result_tables(results) + ([rmse_table(errors)] if errors else [])
+    return _Findings(setup, results, tables, {"rmse": errors} if errors else {})
 
 
 def _note_little_data(users: int, items: int, turns: int) -> None:

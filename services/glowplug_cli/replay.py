@@ -20,9 +20,23 @@ def replay(
     types: data.TypesOption = None,
     context: data.ContextOption = "",
     policy: options.PolicyOption = None,
-    protocol: options.ProtocolOption = options.Protocol.CATALOGUE,
-    turns: options.TurnsOption = 100,
-    slate: options.SlateOption = 1,
+    protocol: options.ProtocolOption = None,
+    turns: options.TurnsOption = None,
+    slate: options.SlateOption = None,
+    moments: Annotated[
+        int | None,
+        typer.Option(
+            min=0, help="For next: play this many moments, or with 0 all.", show_default="2,000"
+        ),
+    ] = None,
+    speed: Annotated[
+        float | None,
+        typer.Option(
+            min=0.001,
+            help="For next: how many times the real pace.",
+            show_default="whatever takes half a minute",
+        ),
+    ] = None,
     seed: options.SeedOption = 0,
     as_json: options.JsonOption = False,
     warm: Annotated[
@@ -36,25 +50,46 @@ def replay(
         bool, typer.Option("--train", help="Let later models learn from the replayed users.")
     ] = False,
 ) -> None:
-    """Stream the newest fifth of a data set's users through Kafka, reacting to what they see."""
+    """Stream a data set's last fifth through Kafka: its latest events, or its newest users."""
     from glowplug.config.settings import Settings
     from glowplug.datasets.table import note
-    from glowplug.evaluation.replay import Plan
     from glowplug.evaluation.split import split
-    from glowplug.evaluation.tables import print_results
-    from glowplug_cli.client import importing, replaying
+    from glowplug.evaluation.tables import print_results, print_tables
+    from glowplug_cli.client import importing, replaying, replaying_traffic
     from glowplug_cli.client.session import connect
     from glowplug_cli.terminal import progress_bars
 
-    policies = options.policies_named(policy or (["default"] if train else None))
-    if train and len(policies) > 1:
-        raise GlowplugError("--train takes one policy: what a user taught it would help the others")
+    options.check_policies(policy)
     settings = Settings()
     deployed = partial(importing.deployed_scale, settings)
-    users = split(
-        data.load_dataset(ratings, items, scale, like_at, columns, types, context, deployed)
+    dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context, deployed)
+    protocol = options.protocol_for(
+        dataset,
+        protocol,
+        {"--turns": turns, "--import-warm": warm},
+        {"--moments": moments, "--speed": speed},
     )
-    plan = Plan(turns, slate, protocol.value)
+    if protocol is options.Protocol.NEXT:
+        policies, k = options.policies_named(policy, protocol), slate or options.NEXT_LENGTH
+        with connect(settings) as session, progress_bars() as bars:
+            if not train and importing.catalogue(session):
+                raise GlowplugError(
+                    "this replay's users are taken for real ones, and teach the deployment; "
+                    "use an empty one, or pass --train"
+                )
+            found = replaying_traffic.replay(
+                session, dataset, policies, k, moments, speed, seed, bars
+            )
+        if as_json:
+            print(json.dumps(found.to_json()))
+        else:
+            print_tables(found.tables())
+        return
+
+    policies = options.policies_named(policy or (["default"] if train else None), protocol)
+    if train and len(policies) > 1:
+        raise GlowplugError("--train takes one policy: what a user taught it would help the others")
+    users, plan = split(dataset), options.plan_of(protocol, turns, slate)
     with connect(settings) as session, progress_bars() as bars:
         if warm or not importing.catalogue(session):
             note("importing the users to learn from")

@@ -10,16 +10,17 @@ from hashlib import sha256
 import msgspec
 
 from glowplug.contracts.errors import FormatError, GlowplugError
-from glowplug.contracts.registry import MODELS_FOLDER, ModelInfo
+from glowplug.contracts.registry import MODELS_FOLDER, SIGNALS_FOLDER, ModelInfo, SignalsInfo
 from glowplug.ops.logs import log_as_json
 from glowplug.policies.trained import TrainedModel
+from glowplug.signals.signals import Snapshot
 from glowplug.storage import archive_v1
 from glowplug.storage.archive import Archive
 from glowplug.storage.catalogue_log import merge_items
 from glowplug.storage.event_log import EventLog
 from glowplug.storage.store import Store
 from glowplug.streaming.topics import home_of
-from glowplug.training import model_file
+from glowplug.training import model_file, signals_file
 from glowplug_model_refresh.jobs import Done, Job, Migrate, Tidy, Train
 
 _EXTRA_NICENESS = 6  # Below its parent, which has heartbeats to send.
@@ -42,19 +43,27 @@ def _train(store: Store, job: Train) -> Done:
     # Slow to import, and the other jobs can do without.
     from glowplug.training import gate
     from glowplug.training.fitting import train
+    from glowplug.training.from_log import is_traffic, train_from_log
 
-    started = time.time()
-    facts = Archive(store).facts()
-    is_held_out, replays = gate.hold_out(facts)
-    trial = None
-    if replays:
+    started, archive = time.time(), Archive(store)
+    events = archive.events("context")
+    facts = archive.facts(events)
+    trained = train_from_log(events, facts, job.items, policies=job.policies, now=started)
+    signals = _save_signals(store, trained.snapshot, job.read_until)
+
+    trial = objection = None
+    if is_traffic(events):
+        if trained.held_out and (rival := _rival(store, job.rival.file if job.rival else None)):
+            objection = gate.ranker_objection(trained.model, rival, trained.held_out)
+    elif (held := gate.hold_out(facts))[1]:
+        is_held_out, replays = held
         trial = train(facts.filter(~is_held_out), job.items, policies=[gate.POLICY])
-        rival = _rival(store, job.rival_file)
-        if rival and (objection := gate.objection(trial, rival, job.items, replays)):
-            return Done(objection=objection)
+        if rival := _rival(store, job.rival.trial_file if job.rival else None):
+            objection = gate.objection(trial, rival, job.items, replays)
+    if objection:
+        return Done(signals=signals, objection=objection)
 
-    model = train(facts, job.items, policies=job.policies)
-    data = model_file.dump(model)
+    data = model_file.dump(trained.model)
     model_file.load(data)  # What would not load is never announced.
     checksum = sha256(data).hexdigest()
     stem = f"{MODELS_FOLDER}/{job.version:08d}-{checksum[:12]}"
@@ -66,13 +75,20 @@ def _train(store: Store, job: Train) -> Done:
         trained_at=started,
         facts=facts.height,
         users=facts["user_id"].n_unique(),
-        items=len(model.item_ids),
-        policies=tuple(model.policies),
+        items=len(trained.model.item_ids),
+        policies=tuple(trained.model.policies),
     )
     store.write(info.file, data)
     if trial and info.trial_file:
         store.write(info.trial_file, model_file.dump(trial))
-    return Done(model=info)
+    return Done(model=info, signals=signals)
+
+
+def _save_signals(store: Store, snapshot: Snapshot, taken_at: float) -> SignalsInfo:
+    data = signals_file.dump(snapshot)
+    name = f"{SIGNALS_FOLDER}/{round(taken_at * 1000):015d}.npz.lz4"
+    store.write(name, data)
+    return SignalsInfo(file=name, sha256=sha256(data).hexdigest(), taken_at=taken_at)
 
 
 def _rival(store: Store, file: str | None) -> TrainedModel | None:

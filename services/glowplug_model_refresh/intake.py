@@ -64,6 +64,7 @@ class Intake:
         self.position = _saved_position(store, topics.layout.shapes[topics.outcomes].topic_id)
         self.holds_erased_rows = EventLog(store).has_pending_erasures()
         self.untidy_flushes = 0
+        self.read_until = 0.0
         self.has_live_ratings = False
         self._store = store
         self._settings = settings
@@ -95,6 +96,7 @@ class Intake:
         async for records in self._items.to_end():
             for record in records:
                 await self._take_item(record)
+        self.read_until = time.time()
         async for records in self._outcomes.to_end():
             for record in records:
                 expected = self.position.offsets.get(record.partition, 0)

@@ -11,7 +11,7 @@ import msgspec
 
 from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.items import Item
-from glowplug.contracts.registry import ModelInfo
+from glowplug.contracts.registry import ModelInfo, SignalsInfo
 from glowplug.ops.threads import blas_environment
 
 
@@ -29,7 +29,8 @@ class Train(msgspec.Struct, tag=True):
     version: int
     items: list[Item]
     policies: list[str]
-    rival_file: str | None  # The trial model to beat, if any.
+    rival: ModelInfo | None  # The model to beat, if any.
+    read_until: float  # The log has what the workers had applied by then.
 
 
 Job = Migrate | Tidy | Train
@@ -39,6 +40,7 @@ class Done(msgspec.Struct):
     """A training gives either a model that is in the store, or the objection to it."""
 
     model: ModelInfo | None = None
+    signals: SignalsInfo | None = None
     objection: str | None = None
     error: str | None = None
 

@@ -177,15 +177,21 @@ class Refresher:
         current = None if retrain.unchecked else registry.info(registry.serving)
         items = [item for item in self._intake.items.values() if not item.deleted]
         version = self._releases.next_version()
-        rival = current.trial_file if current else None
         done = await jobs.in_child(
-            jobs.Train(self._settings.store, version, items, sorted(self._tried_policies), rival)
+            jobs.Train(
+                self._settings.store,
+                version,
+                items,
+                sorted(self._tried_policies),
+                current,
+                self._intake.read_until,
+            )
         )
+        await self._releases.add(done.model, done.signals)
         if done.model is None:
             advice = "`glowplug retrain --force` serves it anyway"
             return "rejected", Reply(message=f"the new model is worse: {done.objection}; {advice}")
 
-        await self._releases.add(done.model)
         self._trained_at = self._tried_at
         self._set_untrained_since(None)
         trained = f"model {version} was trained on {done.model.facts:,} facts"

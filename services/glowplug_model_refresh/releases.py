@@ -8,7 +8,14 @@ from msgspec.structs import replace
 from glowplug.contracts import wire
 from glowplug.contracts.errors import FormatError, GlowplugError
 from glowplug.contracts.reactions import Scale
-from glowplug.contracts.registry import MODELS_FOLDER, REGISTRY_KEY, ModelInfo, Registry
+from glowplug.contracts.registry import (
+    MODELS_FOLDER,
+    REGISTRY_KEY,
+    SIGNALS_FOLDER,
+    ModelInfo,
+    Registry,
+    SignalsInfo,
+)
 from glowplug.storage.store import Store
 from glowplug.streaming.lease import Lease
 
@@ -28,15 +35,21 @@ class Releases:
     def next_version(self) -> int:
         return max((info.version for info in self.registry.models), default=0) + 1
 
-    async def add(self, model: ModelInfo) -> None:
-        """Serves the model unless a rollback holds, and prunes the oldest others."""
+    async def add(self, model: ModelInfo | None, signals: SignalsInfo | None) -> None:
+        """Serves the model, if there is one and no rollback holds, and prunes the oldest others."""
         async with self._changing:
-            serving = self.registry.serving if self.registry.pinned else model.version
-            models = (*self.registry.models, model)
-            newest = models[-self._kept_models :]
-            kept = tuple(info for info in models if info in newest or info.version == serving)
-            await self._announce(replace(self.registry, serving=serving, models=kept))
-            await asyncio.to_thread(self._prune)
+            registry, earlier_signals = (
+                replace(self.registry, signals=signals),
+                self.registry.signals,
+            )
+            if model:
+                serving = registry.serving if registry.pinned else model.version
+                models = (*registry.models, model)
+                newest = models[-self._kept_models :]
+                kept = tuple(info for info in models if info in newest or info.version == serving)
+                registry = replace(registry, serving=serving, models=kept)
+            await self._announce(registry)
+            await asyncio.to_thread(self._prune, earlier_signals)
 
     async def roll_back(self, version: int | None) -> None:
         async with self._changing:
@@ -74,13 +87,16 @@ class Releases:
         await self._lease.write([(REGISTRY_KEY, wire.encode(registry))])
         self.registry = registry
 
-    def _prune(self) -> None:
+    def _prune(self, earlier_signals: SignalsInfo | None) -> None:
         """Also clears away what a crash left behind, but never a successor's newer files."""
         wanted = {file for info in self.registry.models for file in (info.file, info.trial_file)}
         successors = f"{MODELS_FOLDER}/{self.next_version():08d}"
         try:
             for name in self._store.names(MODELS_FOLDER):
                 if name not in wanted and name < successors:
+                    self._store.delete(name)
+            for name in self._store.names(SIGNALS_FOLDER):
+                if earlier_signals and name < earlier_signals.file:  # A worker may be reading that.
                     self._store.delete(name)
         except OSError as error:
             log.warning("could not prune old models: %s", error)

@@ -17,16 +17,19 @@ from glowplug.contracts.events import Erasure, Event, Feedback, Lookup, Request
 from glowplug.contracts.items import Item
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import Dataset
-from glowplug.datasets.facts import imported_facts
 from glowplug.datasets.imports import import_events
 from glowplug.policies import policy_type
 from glowplug.policies.model import Model
 from glowplug.policies.trained import TrainedModel
 from glowplug.ranking.similar import Metric, SimilarQuery, similar_items
+from glowplug.signals.signals import Snapshot
 from glowplug.step import World, step
+from glowplug.step.counting import increments_of
 from glowplug.storage.store import write_durably
-from glowplug.training import model_file
-from glowplug.training.fitting import train
+from glowplug.training import model_file, signals_file
+from glowplug.training.from_log import train_from_log
+from glowplug.training.from_states import Contexts, EventContext, log_of
+from glowplug.training.offline import train_on
 from glowplug.users import stored
 from glowplug.users.state import UserState
 
@@ -38,6 +41,7 @@ class _Saved(msgspec.Struct):
     items: list[Item]
     states: dict[str, bytes]
     tombstones: dict[bytes, bytes] = {}
+    contexts: list[EventContext] = []
 
 
 def _checked[Checked](value: object, expected: type[Checked]) -> Checked:
@@ -63,13 +67,18 @@ class Recommender:
         items: Collection[Item],
         rules: Rules | None = None,
         clock: Callable[[], float] = time.time,
+        snapshot: Snapshot | None = None,
     ) -> None:
-        self.world = World(Model(model, _checked(list(items), list[Item])), rules or Rules())
+        self.world = World(
+            Model(model, _checked(list(items), list[Item]), snapshot=snapshot), rules or Rules()
+        )
         for name in self.world.rules.policies:
             policy_type(name)
         self._clock = clock
         self._states: dict[str, UserState] = {}
         self._tombstones: dict[bytes, bytes] = {}
+        self._contexts = Contexts()
+        self._wanted = {"default", *self.world.rules.policies, *model.policies}
 
     @classmethod
     def fit(
@@ -84,10 +93,9 @@ class Recommender:
 
         `policies` limits training to what those policies need; `rules` are fields of `Rules`.
         """
-        facts = imported_facts(dataset)
-        model = train(facts, dataset.items, policies=policies, seed=seed)
+        model, snapshot, *_ = train_on(dataset, policies, seed)
         of_the_data: dict[str, Any] = {"scale": dataset.scale, "event_types": dataset.event_types}
-        recommender = cls(model, dataset.items, Rules(**of_the_data | rules))
+        recommender = cls(model, dataset.items, Rules(**of_the_data | rules), snapshot=snapshot)
         for batch in import_events(dataset):
             recommender.apply(batch)
         return recommender
@@ -128,31 +136,50 @@ class Recommender:
             [model.catalogue.dated(item, now) for item in _checked(list(items), list[Item])]
         )
 
+    def retrain(self, seed: int = 0) -> None:
+        """Trains on all that the users' states hold, for every policy that has been in use."""
+        model, rules = self.world
+        items = model.catalogue.items.values()
+        events, facts = log_of(self._states, self._contexts)
+        stocked = [item for item in items if not item.deleted]
+        trained = train_from_log(
+            events, facts, stocked, policies=self._wanted, seed=seed, now=self._clock()
+        )
+        self.world = World(Model(trained.model, items, model.version + 1, trained.snapshot), rules)
+
     def apply(self, event: Event) -> list[Any]:
         """Runs one event through the step, and returns the step's outputs."""
         user_id, key = event.user_id, stored.tombstone_key(event.user_id)
         before = stored.restore(self._states.get(user_id), self._tombstones.get(key))
         state, outputs = step(before, (event,), self.world, self._clock())
+        if (added := increments_of(before, outputs, self.world.model.catalogue)) is not None:
+            self.world.model.signals.add(added)
+        if isinstance(event, Request) and event.policy:
+            self._wanted.add(event.policy)
         if isinstance(event, Erasure):
             self._tombstones[key] = stored.tombstone_of(state)
             self._states.pop(user_id, None)
+            self._contexts = self._contexts.without(user_id)
         elif state is not before:
             self._states[user_id] = state
+            self._contexts.take_from(outputs)
         return outputs
 
     def save(self, path: str | Path) -> None:
-        """Writes the model, the catalogue, the rules and every user to one file."""
+        """Writes the model, the catalogue, the signals, the rules and every user to one file."""
         model, rules = self.world
         saved = _Saved(
             rules={name: getattr(rules, name) for name in Rules.model_fields},
             items=list(model.catalogue.items.values()),
             states={user_id: stored.pack(state) for user_id, state in self._states.items()},
             tombstones=self._tombstones,
+            contexts=list(self._contexts.rows),
         )
         zipped = io.BytesIO()
         with ZipFile(zipped, "w") as file:
             file.writestr("version", str(FILE_VERSION))
             file.writestr("model.npz", model_file.dump(model.trained))
+            file.writestr("signals", signals_file.dump(Snapshot(model.item_ids, model.signals)))
             file.writestr("recommender.json", msgspec.json.encode(saved))
         write_durably(Path(path), zipped.getvalue())
 
@@ -160,14 +187,17 @@ class Recommender:
     def load(cls, path: str | Path) -> Self:
         try:
             with ZipFile(path) as file:
-                if (version := int(file.read("version"))) != 1:  # It differs only in its parts.
+                if (version := int(file.read("version"))) != 1:
                     require_version(str(path), version, FILE_VERSION)
                 model = model_file.load(file.read("model.npz"))
+                snapshot = signals_file.load(file.read("signals")) if version > 1 else None
                 saved = msgspec.json.decode(file.read("recommender.json"), type=_Saved)
         except (BadZipFile, KeyError, ValueError) as error:
             raise FormatError(f"{path} is not a saved recommender: {error}") from None
         scale = msgspec.convert(saved.rules["scale"], Scale)
-        recommender = cls(model, saved.items, Rules(**{**saved.rules, "scale": scale}))
+        recommender = cls(
+            model, saved.items, Rules(**{**saved.rules, "scale": scale}), snapshot=snapshot
+        )
         recommender._states = {key: stored.unpack(data) for key, data in saved.states.items()}
-        recommender._tombstones = saved.tombstones
+        recommender._tombstones, recommender._contexts = saved.tombstones, Contexts(saved.contexts)
         return recommender

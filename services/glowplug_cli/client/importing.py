@@ -62,7 +62,7 @@ def send_dataset(
     session: Session, dataset: Dataset, bars: Progress, update_items: bool = False
 ) -> Counter[str]:
     """Returns once the workers have applied all of it. Counts the rows left out, by cause."""
-    _send_items(session, dataset.items, update_items)
+    send_items(session, dataset.items, update_items)
     sending = bars.add_task("Sending", total=dataset.feedback.height)
     with receipts(session.settings, session.topics) as inbox:
         for batch in import_events(dataset):
@@ -83,7 +83,7 @@ def catalogue(session: Session) -> dict[str, Item]:
     return known
 
 
-def _send_items(session: Session, items: Iterable[Item], update: bool) -> None:
+def send_items(session: Session, items: Iterable[Item], update: bool = False) -> None:
     """Creates missing entries and fills in bare ones. It never revives an item or blanks one."""
     known, left = catalogue(session), 0
     for item in items:

@@ -1,6 +1,13 @@
 const LIST_LENGTH = 8;
 const REASONS = {
   liked: "Because you liked ",
+  trending: "Trending",
+  again: "You had it before",
+  follows: "Often comes after ",
+  together: "Goes with ",
+  similar: "Has the same audience as ",
+  text: "Described like ",
+  context: "Chosen by visitors like you",
   favourite: "In a category that you chose",
   popular: "Popular",
   new: "New in the catalogue",
@@ -96,7 +103,7 @@ function rowOf(item, rank, before) {
   row.querySelector(".reactions").ariaLabel = title;
   const [why, liked] = row.querySelector(".reason").children;
   why.textContent = REASONS[item.reason.kind];
-  liked.textContent = item.reason.title || item.reason.item_id;
+  liked.textContent = item.reason.title || item.reason.item_id || (why.textContent.endsWith(" ") ? "your items" : "");
   if (before.size) markMove(row.querySelector(".move"), before.get(item.item_id)?.rank - rank);
   return row;
 }

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from glowplug.catalogue.column import Column
+from glowplug.catalogue.text import NO_TEXT, Text
 from glowplug.contracts.arrays import NO_ROWS, Bools, Floats, Ints
 from glowplug.contracts.items import Item
 
@@ -27,6 +28,8 @@ class Catalogue:
         self.row_of = dict(zip(item_ids, count()))
         self.items: dict[str, Item] = {}
         self.categories: list[tuple[str, ...]] = [()] * len(item_ids)
+        self.texts = [NO_TEXT] * len(item_ids)
+        self.has_text = False
         self.last_added_at = 0.0
         self._years = Column(np.zeros(len(item_ids), np.float32))
         self._added_at = Column(np.zeros(len(item_ids)))
@@ -105,6 +108,7 @@ class Catalogue:
         self.row_of.update(zip(item_ids, count(len(self.item_ids))))
         self.item_ids += item_ids
         self.categories += [()] * len(item_ids)
+        self.texts += [NO_TEXT] * len(item_ids)
         for column in (
             self._years,
             self._added_at,
@@ -115,9 +119,12 @@ class Catalogue:
             column.resize(len(self.item_ids))
 
     def _describe(self, row: int, item: Item) -> bool:
-        """Sets the row's categories and year, and says whether either has changed."""
+        """Sets the row's categories, year and text, and says whether any has changed."""
         before, after, year = self.categories[row], item.categories, item.year or 0
-        if item.deleted or (before == after and self.years[row] == year):
+        text = Text.of(item)
+        if item.deleted or (
+            before == after and self.years[row] == year and self.texts[row] == text
+        ):
             return False
         for name in set(before).difference(after):
             rows = self._rows_by_category[name]
@@ -126,7 +133,8 @@ class Catalogue:
                 del self._rows_by_category[name]
         for name in set(after).difference(before):
             insort(self._rows_by_category.setdefault(name, array("i")), row)
-        self.categories[row], self.years[row] = after, year
+        self.categories[row], self.years[row], self.texts[row] = after, year, text
+        self.has_text |= text != NO_TEXT
         return True
 
     def _update_servable(self, rows: list[int] | slice) -> None:

@@ -1,4 +1,4 @@
-"""What the catalogue says about each item: its categories and its year."""
+"""What the catalogue says about each item: its categories, its year and its words."""
 
 import zlib
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from glowplug.catalogue.text import Text, unit
 from glowplug.contracts.arrays import Floats
 from glowplug.contracts.items import ItemDetails
 
@@ -20,11 +21,12 @@ _PRIOR_MEMBERS = 2.0
 class Features:
     categories: Sequence[tuple[str, ...]]  # (items,)
     years: Floats  # (items,) 0 where it is not known
+    texts: Sequence[Text]  # (items,)
 
     @classmethod
     def of(cls, items: Sequence[ItemDetails]) -> Self:
         years = np.array([item.year or 0 for item in items], np.float32)
-        return cls([item.categories for item in items], years)
+        return cls([item.categories for item in items], years, list(map(Text.of, items)))
 
     @cached_property
     def column_of(self) -> dict[str, int]:
@@ -46,7 +48,11 @@ class Features:
         )
 
     def take(self, rows: list[int]) -> Features:
-        return Features([self.categories[row] for row in rows], self.years[rows])
+        return Features(
+            [self.categories[row] for row in rows],
+            self.years[rows],
+            [self.texts[row] for row in rows],
+        )
 
     def category_means(self, table: Floats, weights: Floats) -> Floats:
         """(items, d) -> (categories + 1, d): weighted means, the last being over all items."""
@@ -69,10 +75,3 @@ class Features:
         seeds = (zlib.crc32(name.encode()) for name in names)
         axes = np.array([np.random.default_rng(seed).standard_normal(width) for seed in seeds])
         return unit(self.guess(axes))
-
-
-def unit(vectors: Floats) -> Floats:
-    """Each row at length 1. A zero row stays zero."""
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    scaled: Floats = vectors / np.maximum(lengths, 1e-12)
-    return scaled.astype(np.float32)

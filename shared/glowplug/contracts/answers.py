@@ -6,9 +6,22 @@ import msgspec
 
 
 class Reason(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """Why an item is in the list. `liked` names the liked item behind it."""
+    """Why an item is in the list. Some kinds name the user's item that led to it."""
 
-    kind: Literal["liked", "favourite", "popular", "new", "exploring"]
+    kind: Literal[
+        "liked",
+        "favourite",
+        "popular",
+        "new",
+        "exploring",
+        "trending",
+        "again",
+        "follows",
+        "together",
+        "similar",
+        "context",
+        "text",
+    ]
     item_id: str | None = None
     title: str | None = None
 

@@ -9,6 +9,7 @@ from glowplug.contracts.reactions import Scale
 
 REGISTRY_KEY = b"registry"
 MODELS_FOLDER = "models"
+SIGNALS_FOLDER = "signals"
 
 
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,6 +27,14 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
         return set() if self.policies is None else set(policies).difference(self.policies)
 
 
+class SignalsInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """A snapshot of the signals. What workers published after `taken_at` goes on top of it."""
+
+    file: str
+    sha256: str
+    taken_at: float
+
+
 class Registry(msgspec.Struct, frozen=True, kw_only=True):
     """Version 0 is the empty model, which serves until the first is trained."""
 
@@ -34,6 +43,9 @@ class Registry(msgspec.Struct, frozen=True, kw_only=True):
     pinned: bool = False  # A rollback holds until it is lifted.
     models: tuple[ModelInfo, ...] = ()  # Oldest first.
     scale: Scale | None = None  # Of the last import; live ratings are on it unless one is set.
+    signals: SignalsInfo | None = (
+        None  # From the last training, whether or not its model is served.
+    )
 
     def info(self, version: int) -> ModelInfo | None:
         return next((info for info in self.models if info.version == version), None)

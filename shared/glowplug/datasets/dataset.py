@@ -32,6 +32,7 @@ class Dataset:
     items: list[Item]
     scale: Scale
     event_types: dict[str, str] = field(default_factory=dict)  # What each custom type acts like.
+    unlisted: frozenset[str] = frozenset()  # The items that only the feedback names.
 
     def __post_init__(self) -> None:
         whole = self.feedback.match_to_schema(FEEDBACK_SCHEMA, missing_columns="insert")

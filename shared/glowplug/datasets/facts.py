@@ -50,21 +50,29 @@ def judged_events(dataset: Dataset) -> pl.DataFrame:
     rows = without_resent(dataset.feedback)
     if rows["undo"].any():
         rows = without_undone(in_time_order(rows), ["user_id", "item_id", "type"])
+    return with_reactions(rows, dataset).with_columns(pl.col("time").fill_null(0.0), imported=True)
+
+
+def with_reactions(rows: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
+    """Adds `reaction` and `reward` to some of a data set's rows."""
     judged = pl.DataFrame(
         [
             (name, value, *event_type(name, dataset.event_types).judge(value, dataset.scale))
-            for name, value in rows.select("type", "value").unique().rows()
+            for name, value in rows.filter(~pl.col("undo")).select("type", "value").unique().rows()
         ],
         schema={"type": pl.String, "value": pl.Float64, "reaction": pl.UInt8, "reward": pl.Float64},
         orient="row",
     )
-    rows = rows.join(judged, on=["type", "value"], nulls_equal=True, maintain_order="left")
-    return rows.with_columns(pl.col("time").fill_null(0.0), imported=True)
+    return rows.join(judged, ["type", "value"], "left", nulls_equal=True, maintain_order="left")
 
 
 def imported_facts(dataset: Dataset) -> pl.DataFrame:
     """The facts that importing the data set would leave."""
-    return standing(judged_events(dataset).select(FACT_SCHEMA.names()).cast(FACT_SCHEMA))
+    return facts_in(judged_events(dataset))
+
+
+def facts_in(events: pl.DataFrame) -> pl.DataFrame:
+    return standing(events.select(FACT_SCHEMA.names())).cast(FACT_SCHEMA)
 
 
 def without_resent(feedback: pl.DataFrame) -> pl.DataFrame:

@@ -48,13 +48,19 @@ def load(
         feedback, scale = read_feedback(table, meanings, scale or known_scale, deployed_scale)
         item_columns = replace(ITEM_COLUMNS, likeliest={"id": table.header("item")})
         items_file = Path(items).expanduser() if items else items_beside
-        catalogue = _catalogue(items_file, item_columns.mapped(mapping), feedback)
+        listed, unlisted = _catalogue(items_file, item_columns.mapped(mapping), feedback)
     if like_at is not None:
         try:
             scale = Scale(scale.low, scale.high, like_at)
         except ValueError as error:
             raise GlowplugError(str(error)) from None
-    return Dataset(feedback, catalogue, scale, dict(meanings.event_types))
+    return Dataset(
+        feedback,
+        listed + unlisted,
+        scale,
+        dict(meanings.event_types),
+        frozenset(item.item_id for item in unlisted),
+    )
 
 
 def load_catalogue(items: Path, columns: Mapping[str, str]) -> Dataset:
@@ -128,8 +134,10 @@ def _listed_items(file: File, columns: Columns) -> list[Item]:
     return read_items(table)
 
 
-def _catalogue(file: File | None, columns: Columns, feedback: pl.DataFrame) -> list[Item]:
-    """The file's items, then a bare one for each other id that has feedback."""
+def _catalogue(
+    file: File | None, columns: Columns, feedback: pl.DataFrame
+) -> tuple[list[Item], list[Item]]:
+    """The file's items, and a bare one for each other id that has feedback."""
     listed = _listed_items(file, columns) if file else []
     known = {item.item_id for item in listed}
     mentioned = feedback["item_id"].unique(maintain_order=True)
@@ -144,4 +152,4 @@ def _catalogue(file: File | None, columns: Columns, feedback: pl.DataFrame) -> l
             f"{file.name} lacks {len(unlisted):,} of the {len(mentioned):,} items with feedback, "
             f"such as {unlisted[0].item_id!r}; they get no title or categories"
         )
-    return listed + unlisted
+    return listed, unlisted

@@ -1,10 +1,11 @@
 """Learning curves as an SVG that needs no script, font or style sheet."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from html import escape
 from itertools import count, cycle
 
+from glowplug.contracts.arrays import Floats
 from glowplug.evaluation.results import Results
 
 _WIDTH, _HEIGHT = 760, 400
@@ -17,9 +18,14 @@ _DASHES = ("none", "7 4", "2 3")
 
 
 def learning_curves(results: Results, metric: str, title: str) -> str:
-    """Each policy's mean `metric` after every turn, labelled at the end of its line."""
+    """Each policy's mean `metric` after every turn."""
     curves = {name: scores[metric].mean(axis=0) for name, scores in results.per_user.items()}
-    turns = results.checkpoints[-1]
+    return line_chart(curves, title)
+
+
+def line_chart(curves: Mapping[str, Floats], title: str) -> str:
+    """A value for each number of items shown, from 1. Each line is labelled at its end."""
+    turns = max(map(len, curves.values()))
     highest = max(float(curve.max()) for curve in curves.values()) or 1.0
     tick = _round_step(highest)
     ticks = math.ceil(highest / tick)

@@ -29,3 +29,7 @@ def paired_interval(values: Numbers, baseline: Numbers | float = 0.0) -> Interva
     mean = float(differences.mean()) if count else 0.0
     half = margin(count, float(differences.var(ddof=1)) / count if count > 1 else 0.0)
     return Interval(mean, mean - half, mean + half)
+
+
+def as_json(interval: Interval) -> dict[str, float | None]:
+    return {name: x if math.isfinite(x) else None for name, x in interval._asdict().items()}

@@ -2,7 +2,8 @@
 
 from html import escape
 
-from glowplug.evaluation.chart import learning_curves
+from glowplug.evaluation.chart import learning_curves, line_chart
+from glowplug.evaluation.next_results import NextResults
 from glowplug.evaluation.results import Results
 from glowplug.evaluation.tables import TextTable
 
@@ -27,14 +28,24 @@ _TERMS = (
     "excludes zero is unlikely to be chance. Coverage is the share of the catalogue shown to "
     "anyone, and diversity is the mean distance between the categories of one user's items."
 )
+_NEXT_TERMS = (
+    "A moment is one user's events with one timestamp: a click, or a basket. Just before it, each "
+    "policy was asked for a list. The hit rate is the share of the moment's items that the list "
+    "held, out of as many as it could have. MRR is the mean of 1 over the rank of the first hit. "
+    "A gain whose interval excludes zero is unlikely to be chance."
+)
 
 
-def html_report(results: Results, tables: list[TextTable], description: str) -> str:
-    sections = [
-        learning_curves(results, "hits", "Mean hits so far"),
-        learning_curves(results, "ndcg", "Mean NDCG so far"),
-        *map(_table, tables),
-    ]
+def html_report(results: Results | NextResults, tables: list[TextTable], description: str) -> str:
+    if isinstance(results, NextResults):
+        charts, terms = (
+            [line_chart(results.curves, "Hit rate by the length of the list")],
+            _NEXT_TERMS,
+        )
+    else:
+        titles, terms = {"hits": "Mean hits so far", "ndcg": "Mean NDCG so far"}, _TERMS
+        charts = [learning_curves(results, metric, title) for metric, title in titles.items()]
+    sections = [*charts, *map(_table, tables)]
     return "\n".join(
         [
             '<!doctype html><html lang="en"><meta charset="utf-8">',
@@ -42,7 +53,7 @@ def html_report(results: Results, tables: list[TextTable], description: str) -> 
             f"<title>Glowplug evaluation</title><style>{_STYLE}</style>",
             f"<main><h1>Glowplug evaluation</h1><p>{escape(description)}</p>",
             *(f"<section>{section}</section>" for section in sections),
-            f"<p>{_TERMS}</p></main></html>\n",
+            f"<p>{terms}</p></main></html>\n",
         ]
     )
 

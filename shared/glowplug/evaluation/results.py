@@ -1,6 +1,5 @@
 """Scores what each policy showed to the test users."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ from scipy import sparse
 
 from glowplug.contracts.arrays import Floats, Ints
 from glowplug.contracts.items import Item
-from glowplug.evaluation.intervals import Interval, paired_interval
+from glowplug.evaluation.intervals import Interval, as_json, paired_interval
 from glowplug.evaluation.metrics import ndcg_curves
 from glowplug.evaluation.simulated import SimulatedUser
 
@@ -48,7 +47,7 @@ class Results:
         policies: dict[str, dict[str, Any]] = {name: {**row} for name, row in self.means.items()}
         for name in policies.keys() - {self.baseline}:
             policies[name]["gain"] = {
-                metric: {turn: _finite(self.gain(name, metric, turn)) for turn in self.checkpoints}
+                metric: {turn: as_json(self.gain(name, metric, turn)) for turn in self.checkpoints}
                 for metric in self.per_user[name]
             }
         return {"test_users": self.users, "baseline": self.baseline, "policies": policies}
@@ -129,7 +128,3 @@ def _diversity(rows: Ints, categories: sparse.csr_array) -> float | None:
     if not pairs.any():
         return None
     return max(float(np.mean(1 - cosines[pairs > 0] / pairs[pairs > 0])), 0.0)
-
-
-def _finite(interval: Interval) -> dict[str, float | None]:
-    return {name: x if math.isfinite(x) else None for name, x in interval._asdict().items()}

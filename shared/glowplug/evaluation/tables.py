@@ -10,6 +10,7 @@ from rich.text import Text
 
 from glowplug.evaluation.intervals import Interval
 from glowplug.evaluation.results import Results
+from glowplug.ranking.ranker.selection import Contribution
 
 _AT_THE_END = ("precision", "recall", "coverage", "diversity")
 
@@ -39,6 +40,20 @@ def result_tables(results: Results) -> list[TextTable]:
 def rmse_table(rmse: Mapping[str, float]) -> TextTable:
     rows = [[model, f"{error:.3f}"] for model, error in rmse.items()]
     return TextTable("Rating error on a random fifth of the ratings", ["model", "RMSE"], rows)
+
+
+def sources_table(contributions: Mapping[str, Contribution]) -> TextTable:
+    rows = [
+        [
+            source,
+            f"{added.hit_rate:+.3f}",
+            f"{added.likelihood:+.3f}",
+            "yes" if added.kept else "no",
+        ]
+        for source, added in reversed(list(contributions.items()))
+    ]
+    title = "What each source adds to `default`, on the history's last moments"
+    return TextTable(title, ["source", "hit rate", "log-likelihood", "in use"], rows)
 
 
 def print_results(results: Results, console: Console | None = None) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from glowplug.contracts.arrays import Bools, Floats, Ints
 from glowplug.policies.model import Model
 from glowplug.policies.parts import Fit
+from glowplug.signals.query import Query
 from glowplug.users.rows import NO_ARM
 
 __all__ = ["NO_ARM", "POLICIES", "Candidates", "History", "Policy", "Question", "Scores"]
@@ -62,6 +63,7 @@ class Question(msgspec.Struct, gc=False):
     eligible: Bools  # (candidates,) ranking drops the rest, whatever they score
     k: int
     seed: int
+    query: Query | None = None  # for a policy that `reads_signals`
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -73,6 +75,7 @@ class Scores(msgspec.Struct, gc=False):
     values: Floats  # (candidates,)
     arms: Ints | None = None  # (candidates,) which of the policy's `arm_names` offered each
     exploring: Bools | None = None  # (candidates,) scored high to learn, not to please
+    sources: dict[int, tuple[int, int]] | None = None  # by row, its source and seed row or -1
 
 
 class Policy(ABC):
@@ -82,6 +85,8 @@ class Policy(ABC):
     prunes: ClassVar[bool] = True
     # Whether the scores depend on the history, so that a liked item can be given as the reason.
     personal: ClassVar[bool] = True
+    # Whether it needs `Question.query`, to read `model.signals` with.
+    reads_signals: ClassVar[bool] = False
     # What must be trained for this policy. It still has to answer from a model without them.
     needs: ClassVar[tuple[Fit, ...]] = ()
 

@@ -8,25 +8,36 @@ import numpy as np
 from glowplug.catalogue.catalogue import Catalogue
 from glowplug.catalogue.column import Column
 from glowplug.catalogue.features import Features
+from glowplug.catalogue.text import text_vectors
 from glowplug.contracts.arrays import Floats
 from glowplug.contracts.items import Item
-from glowplug.policies.trained import AUDIENCES, PER_ITEM, TrainedModel, directions_of
+from glowplug.policies.trained import AUDIENCES, PER_ITEM, TEXT_RARITY, TrainedModel, directions_of
+from glowplug.signals.query import NO_VECTORS
+from glowplug.signals.signals import Signals, Snapshot
 
 # Gives named tables, in which each item's row depends on that item's features alone.
 Derive = Callable[[Features], dict[str, Floats]]
 
 
 class Model:
-    """Has the arrays of `TrainedModel`. An item added since gets rows guessed from its categories.
+    """Has the arrays of `TrainedModel`, and the live signals. An item that was added since training
+    gets rows guessed from its categories.
 
     A change writes only the rows that it touches. Use it from one thread.
     """
 
-    def __init__(self, trained: TrainedModel, items: Iterable[Item] = (), version: int = 0) -> None:
+    def __init__(
+        self,
+        trained: TrainedModel,
+        items: Iterable[Item] = (),
+        version: int = 0,
+        snapshot: Snapshot | None = None,
+    ) -> None:
+        """It takes the snapshot's signals over, and changes them."""
         self.trained = trained
         self.version = version
         self.constants = trained.constants
-        self.has_facts = bool(trained.shown.any())
+        self.has_facts = trained.has_facts
         self.catalogue = Catalogue(trained.item_ids)
         self.item_ids, self.row_of = self.catalogue.item_ids, self.catalogue.row_of
         self._category_rows = {name: row for row, name in enumerate(trained.categories)}
@@ -34,11 +45,26 @@ class Model:
         self._tables = {name: Column(table) for name, table in trained.tables.items()}
         self._derived: dict[str, tuple[Derive, dict[str, Column]]] = {}
         self.catalogue.put(items)
+        self.signals = snapshot.signals if snapshot else Signals()
+        if snapshot:
+            self.signals.renumber(
+                self.catalogue.rows(snapshot.item_ids).astype(np.int32), len(self.item_ids)
+            )
         self._fill(list(range(len(trained.item_ids), len(self.item_ids))))
 
     def put_items(self, items: Iterable[Item]) -> None:
         if rows := self.catalogue.put(items):
             self._fill(rows)
+
+    @property
+    def text(self) -> Floats:
+        """(rows, d) each item's words as a unit vector. It is empty if no item has any."""
+        if not self.catalogue.has_text:
+            return NO_VECTORS
+        rarity = self.constants.get(TEXT_RARITY)
+        return self.derived(
+            "text", lambda features: {"vectors": text_vectors(features.texts, rarity)}
+        )["vectors"]
 
     def table(self, name: str, width: int = 1) -> Floats:
         """The named table, or zeros of this width if it was never trained."""
@@ -84,7 +110,10 @@ class Model:
         self.likes, self.shown, self.popularity, self.directions, self.neighbours = (
             self._arrays[name].values for name in PER_ITEM
         )
+        self.signals.grow(size)
         self.neighbours[before:] = np.arange(before, size)[:, None]
         self.tables = {name: column.values for name, column in self._tables.items()}
-        self.features = Features(self.catalogue.categories, self.catalogue.years)
+        self.features = Features(
+            self.catalogue.categories, self.catalogue.years, self.catalogue.texts
+        )
         self._cache: dict[object, Any] = {}

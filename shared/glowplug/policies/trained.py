@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from glowplug.catalogue.features import Features, unit
+from glowplug.catalogue.features import Features
+from glowplug.catalogue.text import unit
 from glowplug.contracts.arrays import Floats, Ints
 
 DIMENSIONS = 32
@@ -13,6 +14,8 @@ DIMENSIONS = 32
 HEAD = 4096
 # The entry of `cold` that gives a new item its direction.
 AUDIENCES = "audiences"
+# Entries of `constants`, if the items have text.
+TEXT_RARITY, TEXT_NEIGHBOURS = "text.rarity", "text.neighbours"
 PER_ITEM = ("likes", "shown", "popularity", "directions", "neighbours")
 
 _CONTENT_SHARE = 0.35
@@ -34,6 +37,10 @@ class TrainedModel:
     # For each table, (categories + 1, d): the row of an item that nobody has reacted to.
     cold: dict[str, Floats] = field(default_factory=dict)
     constants: dict[str, Floats] = field(default_factory=dict)
+
+    @property
+    def has_facts(self) -> bool:
+        return bool(self.shown.any())
 
     @classmethod
     def empty(cls) -> Self:

@@ -5,6 +5,7 @@ import numpy as np
 from glowplug.config.rules import Rules
 from glowplug.contracts.arrays import Bools, Ints
 from glowplug.policies.model import Model
+from glowplug.ranking.similar import cosines_between
 
 # Before its first showing, an item is taken to be liked about one time in five.
 _PRIOR_LIKES, _PRIOR_MISSES = 1.0, 4.0
@@ -33,6 +34,6 @@ def most_promising(
         rows = rng.choice(rows, _MOST_CONSIDERED, replace=False)
     likes = model.likes[rows]
     rate = rng.beta(_PRIOR_LIKES + likes, _PRIOR_MISSES + model.shown[rows] - likes)
-    cosines = model.directions[liked[-_LIKES_COMPARED:]] @ model.directions[rows].T
-    best: Ints = rows[np.argsort(-rate * (1 + cosines.max(axis=0, initial=0.0)))]
+    cosines = cosines_between(model, rows, liked[-_LIKES_COMPARED:])
+    best: Ints = rows[np.argsort(-rate * (1 + cosines.max(axis=1, initial=0.0)))]
     return best

@@ -10,13 +10,15 @@ from glowplug.config.rules import Rules
 from glowplug.contracts.arrays import NO_ROWS
 from glowplug.contracts.events import Request
 from glowplug.policies import policy_type
-from glowplug.policies.base import NO_ARM, Candidates, Question
+from glowplug.policies.base import NO_ARM
 from glowplug.policies.model import Model
-from glowplug.policies.trained import HEAD
 from glowplug.ranking import exploration, reasons
-from glowplug.ranking.candidates import eligible_rows, shortlist
-from glowplug.ranking.history import read_history
+from glowplug.ranking.candidates import eligible_rows
+from glowplug.ranking.history import read_history, read_query
+from glowplug.ranking.ranker.stored import TASTE_ALONE, TrainedRanker
+from glowplug.ranking.reasons import Stored
 from glowplug.ranking.rerank import rerank
+from glowplug.ranking.scoring import by_policy, by_ranker
 from glowplug.ranking.top import top
 from glowplug.users.state import UserState
 
@@ -26,7 +28,7 @@ class Picks(msgspec.Struct, array_like=True, gc=False):
 
     item_ids: list[str]
     scores: list[float]
-    reasons: list[int | str]  # A code from `reasons`, or the id of the liked item.
+    reasons: list[Stored]
     arms: bytearray
 
     def insert(self, position: int, item_id: str, reason: int) -> None:
@@ -51,24 +53,27 @@ def rank(
     history, liked = read_history(
         model.catalogue, state, request, policy_name, resting_since, eligible
     )
-    if request.candidates is not None:
-        candidates = Candidates(0, np.flatnonzero(eligible))
-    elif policy.prunes and len(eligible) > HEAD:
-        candidates = shortlist(model, eligible, liked, history, seed)
+    # `default` is the ranker, unless taste is the only source with anything to say.
+    if (
+        policy_name == "default"
+        and model.cached(TrainedRanker.of).sources != TASTE_ALONE
+        and model.signals
+    ):
+        scored = by_ranker(
+            model, request, history, read_query(model, state, request, eligible, now), seed
+        )
     else:
-        candidates = Candidates(len(eligible), NO_ROWS)
-    is_open = candidates.take(eligible) if len(candidates.extra) else eligible[: candidates.head]
-    k = min(request.k, int(np.count_nonzero(is_open)))
-    if not k:
+        query = read_query(model, state, request, eligible, now) if policy.reads_signals else None
+        scored = by_policy(policy, request, history, liked, eligible, query, seed)
+    if scored is None:
         return Picks([], [], [], bytearray())
 
-    question = Question(history, candidates, is_open, k, seed)
-    scores = policy.score(question)
-
+    question, scores, sources_of = scored
+    candidates, k = question.candidates, question.k
     if rules.reranks:
         places, values = rerank(model, rules, question, scores.values)
     else:
-        places = top(scores.values, is_open, k)
+        places = top(scores.values, question.eligible, k)
         values = scores.values[places]
     rows = candidates.rows()[places] if len(candidates.extra) else places
     item_ids = model.item_ids
@@ -76,7 +81,7 @@ def rank(
     picks = Picks(
         [item_ids[row] for row in rows.tolist()],
         values.tolist(),
-        reasons.explain(model, rows, *grounds),
+        reasons.explain(model, rows, sources_of(places), *grounds),
         bytearray([NO_ARM] * k if scores.arms is None else scores.arms[places].tolist()),
     )
     if scores.exploring is not None:

@@ -1,5 +1,8 @@
 """Says why each item is in a list."""
 
+from collections.abc import Mapping
+
+import msgspec
 import numpy as np
 
 from glowplug.catalogue.catalogue import Catalogue
@@ -7,28 +10,53 @@ from glowplug.config.compiled import compiled
 from glowplug.contracts.answers import Reason
 from glowplug.contracts.arrays import Floats, Ints
 from glowplug.policies.model import Model
+from glowplug.signals.query import NO_SOURCE, SOURCES, TRENDING
 
 # The codes are stored in state, so they never change.
 POPULAR, NEW, EXPLORING, FAVOURITE = range(4)
-_CODED = (Reason("popular"), Reason("new"), Reason("exploring"), Reason("favourite"))
+_KINDS = (
+    *("popular", "new", "exploring", "favourite"),
+    *("trending", "again", "follows", "together", "similar", "context", "text"),
+)
+_CODED = msgspec.convert([{"kind": kind} for kind in _KINDS], list[Reason])
+_CODE_OF_SOURCE = {SOURCES.index(kind): code for code, kind in enumerate(_KINDS) if kind in SOURCES}
+
+# A code; the id of a liked item; or a code and the id of the item that led there.
+Stored = int | str | tuple[int, str]
 
 _CLOSE_COSINE = 0.2
 _LIKES_COMPARED = 200
 
 
-def explain(model: Model, rows: Ints, liked: Ints, favourites: tuple[str, ...]) -> list[int | str]:
-    """For each row, the id of the nearest liked item if one is close, and otherwise a code."""
-    nearest = _nearest_liked(model.directions, rows, liked).tolist()
-    return [
-        model.item_ids[near] if near >= 0 else _code(model, rows.item(place), favourites)
-        for place, near in enumerate(nearest)
+def explain(
+    model: Model,
+    rows: Ints,
+    sources: Mapping[int, tuple[int, int]],
+    liked: Ints,
+    favourites: tuple[str, ...],
+) -> list[Stored]:
+    """For each row the source that carried it. For taste, that is a liked item if one is close."""
+    item_ids = model.item_ids
+    reasons: list[Stored] = [
+        item_ids[near] if near >= 0 else _code(model, rows.item(place), favourites)
+        for place, near in enumerate(_nearest_liked(model.directions, rows, liked).tolist())
     ]
+    for place, row in enumerate(rows.tolist() if sources else ()):
+        source, seed = sources.get(row, (NO_SOURCE, -1))
+        plain = _code(model, row, favourites)
+        if source == NO_SOURCE or (source == TRENDING and plain == FAVOURITE):
+            reasons[place] = plain
+        elif (code := _CODE_OF_SOURCE.get(source)) is not None:
+            reasons[place] = code if seed < 0 else (code, item_ids[seed])
+    return reasons
 
 
-def spell_out(catalogue: Catalogue, reason: int | str) -> Reason:
+def spell_out(catalogue: Catalogue, reason: Stored) -> Reason:
     if isinstance(reason, int):
         return _CODED[reason]
-    return Reason("liked", reason, catalogue.title(reason))
+    if isinstance(reason, str):
+        return Reason("liked", reason, catalogue.title(reason))
+    return Reason(_CODED[reason[0]].kind, reason[1], catalogue.title(reason[1]))
 
 
 def _code(model: Model, row: int, favourites: tuple[str, ...]) -> int:

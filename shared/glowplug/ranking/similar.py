@@ -7,8 +7,9 @@ import numpy as np
 
 from glowplug.contracts import limits
 from glowplug.contracts.answers import Similar, SimilarItems
-from glowplug.contracts.arrays import Floats
+from glowplug.contracts.arrays import Floats, Ints
 from glowplug.policies.model import Model
+from glowplug.ranking.sources.text import COLD_EVENTS
 from glowplug.ranking.top import top
 
 Metric = Literal["cosine", "dot", "euclidean"]
@@ -35,13 +36,23 @@ def similar_items(model: Model, item_id: str, k: int, metric: Metric, now: float
     )
 
 
+def cosines_between(model: Model, rows: Ints | slice, others: Ints) -> Floats:
+    """(rows, others) by who likes them, or by their text as far as one of the two is cold."""
+    cosines: Floats = model.directions[rows] @ model.directions[others].T
+    if len(text := model.text):
+        reactions = np.minimum.outer(model.popularity[rows], model.popularity[others])
+        trust = text[others].any(axis=1) / (1 + np.square(reactions / COLD_EVENTS))
+        cosines += trust * (text[rows] @ text[others].T - cosines)
+    return cosines
+
+
 def nearness(model: Model, row: int, metric: Metric) -> Floats:
     """(items,) scores, highest for the nearest.
 
     An item's vector is its direction times a length that grows with its popularity, so `dot`
     favours popular items and `euclidean` (the negated distance) those about as popular as `row`.
     """
-    cosines: Floats = model.directions.dot(model.directions[row])
+    cosines: Floats = cosines_between(model, slice(None), np.array([row]))[:, 0]
     if metric == "cosine":
         return cosines
     lengths = np.sqrt(1 + np.log1p(model.popularity))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from glowplug.contracts.reactions import Reaction
-from glowplug.datasets.facts import FACT_SCHEMA, standing, without_undone
+from glowplug.datasets.facts import FACT_SCHEMA, facts_in, without_undone
 from glowplug.storage import archive_v1
 from glowplug.storage.event_log import EventLog
 from glowplug.storage.log_rows import LOG_SCHEMA
@@ -19,10 +19,10 @@ class Archive:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def facts(self) -> pl.DataFrame:
+    def facts(self, events: pl.DataFrame | None = None) -> pl.DataFrame:
         """One row of `FACT_SCHEMA` for each user and item: the reaction that stands."""
-        rows = pl.concat([self.events(), self._weak_skips()], how="diagonal")
-        return standing(rows.select(FACT_SCHEMA.names())).cast(FACT_SCHEMA)
+        parts = [self.events() if events is None else events, self._weak_skips()]
+        return facts_in(pl.concat(part.select(FACT_SCHEMA.names()) for part in parts))
 
     def events(self, *more_columns: str) -> pl.DataFrame:
         """Every event that has not been undone, with `type` and the columns of `FACT_SCHEMA`."""

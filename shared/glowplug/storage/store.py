@@ -11,9 +11,10 @@ from uuid import uuid4
 import fsspec
 
 from glowplug.contracts.errors import FormatError, GlowplugError
-from glowplug.contracts.registry import ModelInfo
+from glowplug.contracts.registry import ModelInfo, SignalsInfo
 from glowplug.policies.trained import TrainedModel
-from glowplug.training import model_file
+from glowplug.signals.signals import Snapshot
+from glowplug.training import model_file, signals_file
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -72,10 +73,16 @@ class Store:
                 _sync(Path(self._path(name)).parent)
 
     def read_model(self, info: ModelInfo) -> TrainedModel:
+        return model_file.load(self._read_checked(info))
+
+    def read_signals(self, info: SignalsInfo) -> Snapshot:
+        return signals_file.load(self._read_checked(info))
+
+    def _read_checked(self, info: ModelInfo | SignalsInfo) -> bytes:
         data = self.read(info.file)
         if sha256(data).hexdigest() != info.sha256:
             raise FormatError(f"{info.file} does not match its checksum")
-        return model_file.load(data)
+        return data
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"

@@ -1,30 +1,30 @@
-"""Keeps the served model and its catalogue in step with the items and models topics."""
+"""Keeps the served model in step with the items, models and signals topics."""
 
 import asyncio
 import logging
-import time
-from collections.abc import Collection, Iterable
-from itertools import batched, islice
+from collections.abc import Iterable
+from itertools import batched
 
 from prometheus_client import Counter, Gauge
 
 from glowplug.config.rules import Rules
 from glowplug.config.settings import Settings
 from glowplug.contracts.errors import FormatError, GlowplugError
-from glowplug.contracts.events import Feedback, Request
 from glowplug.contracts.items import Item
-from glowplug.contracts.registry import REGISTRY_KEY, ModelInfo, Registry
+from glowplug.contracts.registry import REGISTRY_KEY, ModelInfo, Registry, SignalsInfo
 from glowplug.ops.service import until_first_ends
 from glowplug.policies import policy_type
 from glowplug.policies.model import Model
 from glowplug.policies.trained import TrainedModel
-from glowplug.step import World, step
+from glowplug.signals.signals import Snapshot
+from glowplug.step import World
+from glowplug.step.warming import compile_loops, warm_up
 from glowplug.storage.store import Store
 from glowplug.streaming.catalogue import read_item
 from glowplug.streaming.control import decode_registry
+from glowplug.streaming.live_signals import follow_signals
 from glowplug.streaming.log_reading import Reader, Record, reading
 from glowplug.streaming.topics import Topics
-from glowplug.users.state import UserState
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ LOAD_FAILURES = Counter("glowplug_model_load_failures_total", "Model files that 
 class LiveModel:
     """Items change `model` in place, on the loop. A new model is built in a thread."""
 
-    def __init__(self, settings: Settings, topics: Topics) -> None:
+    def __init__(self, settings: Settings, topics: Topics, *, keeps_signals: bool = False) -> None:
         try:
             for name in settings.policies:
                 policy_type(name)
@@ -56,6 +56,9 @@ class LiveModel:
         self._store = Store(settings.store)
         self._registry = Registry()
         self._loaded: ModelInfo | None = None
+        self._loaded_signals: SignalsInfo | None = None
+        self._keeps_signals = keeps_signals
+        self._follower: asyncio.Task[None] | None = None
         self._building = asyncio.Lock()
 
     @property
@@ -67,15 +70,18 @@ class LiveModel:
         async with (
             reading(self._settings, self._topics.items) as items,
             reading(self._settings, self._topics.models) as models,
+            asyncio.TaskGroup() as self._tasks,
         ):
-            stand_ins = [Item(item_id="a"), Item(item_id="b")]  # The catalogue may be empty.
-            await asyncio.to_thread(_warmed_up, TrainedModel.empty(), stand_ins, 0, self.rules)
+            await asyncio.to_thread(compile_loops, for_signals=self._keeps_signals)
             latest = {
                 item.item_id: item async for batch in items.to_end() for item in _items(batch)
             }
             await asyncio.to_thread(self.model.put_items, latest.values())
             latest.clear()
             await self._swap_model([record async for batch in models.to_end() for record in batch])
+            if not self._loaded:
+                await self._warm_up(self.model)
+                await self._follow_signals(self.model, 0.0)
             self.caught_up.set()
             await until_first_ends(self._follow_items(items), self._follow_models(models))
 
@@ -101,38 +107,56 @@ class LiveModel:
                     log.error("refused a model announcement: %s", error)
         if records and self._registry.scale and "scale" not in self._settings.model_fields_set:
             self.rules = self._settings.with_scale(self._registry.scale)
+        signals = self._registry.signals if self._keeps_signals else None
         for info in self._registry.usable():
-            if info == self._loaded:
+            if (info, signals) == (self._loaded, self._loaded_signals):
                 return
             try:
-                trained = await asyncio.to_thread(self._store.read_model, info)
-                await self._replace(trained, info.version)
+                await self._replace(info, signals)
             except Exception as error:  # Whatever is wrong with a model, the last good one stays.
                 LOAD_FAILURES.inc()
                 log.error("cannot load a model: %s", error, extra={"model_version": info.version})
                 continue
-            self._loaded = info
             MODEL_VERSION.set(info.version)
             MODEL_TRAINED.set(info.trained_at)
             log.info("serving a new model", extra={"model_version": info.version})
             return
 
-    async def _replace(self, trained: TrainedModel, version: int) -> None:
+    async def _replace(self, info: ModelInfo, signals: SignalsInfo | None) -> None:
+        trained = self.model.trained
+        if info != self._loaded:
+            trained = await asyncio.to_thread(self._store.read_model, info)
+        snapshot = await self._read_snapshot(signals) if signals else None
         async with self._building:
             items = self.model.catalogue.items.values()
-            self.model = await asyncio.to_thread(_warmed_up, trained, items, version, self.rules)
+            model = await asyncio.to_thread(Model, trained, items, info.version, snapshot)
+            await self._warm_up(model)
+            await self._follow_signals(model, signals.taken_at if signals and snapshot else 0.0)
+            self.model, self._loaded, self._loaded_signals = model, info, signals
 
+    async def _warm_up(self, model: Model) -> None:
+        names = ["popular", *(self.rules.policies if self._keeps_signals else ())]
+        await asyncio.to_thread(warm_up, model, names)
 
-def _warmed_up(trained: TrainedModel, items: Collection[Item], version: int, rules: Rules) -> Model:
-    """Builds the policies and compiles their loops now, so that no request waits for that."""
-    model = Model(trained, items, version)
-    some_items = islice((item for item in items if not item.deleted), 1)
-    likes = [Feedback(user_id="", item_id=item.item_id, type="like") for item in some_items]
-    requests = [
-        Request(user_id="", policy=name, preview=True) for name in ("popular", *rules.policies)
-    ]
-    step(UserState(), [*likes, *requests], World(model, rules), time.time())
-    return model
+    async def _read_snapshot(self, info: SignalsInfo) -> Snapshot | None:
+        """Without it, the last day's sums still make signals. A store that fails raises."""
+        try:
+            return await asyncio.to_thread(self._store.read_signals, info)
+        except (FormatError, FileNotFoundError) as error:
+            log.error("cannot load the signals: %s", error)
+            return None
+
+    async def _follow_signals(self, model: Model, since: float) -> None:
+        """Once this model's signals have caught up, the former model's are left behind."""
+        if self._keeps_signals:
+            caught_up = asyncio.Event()
+            follower = self._tasks.create_task(
+                follow_signals(self._settings, self._topics, model, since, caught_up)
+            )
+            await caught_up.wait()
+            if self._follower:
+                self._follower.cancel()
+            self._follower = follower
 
 
 def _items(records: Iterable[Record]) -> list[Item]:

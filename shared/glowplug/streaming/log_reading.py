@@ -131,6 +131,15 @@ class Reader:
                         return min(record.offset, below)
         return int(min(below, end))
 
+    async def seek_to_time(self, seconds: float) -> None:
+        """To the first record stamped later."""
+        (source,) = self._sources
+        end = (await _patiently(self._consumer.end_offsets, self._sources))[source]
+        found = await _patiently(
+            self._consumer.offsets_for_times, {source: int(seconds * 1000) + 1}
+        )
+        self._consumer.seek(source, found[source].offset if found[source] else end)
+
     async def last(self) -> Record | None:
         (source,) = self._sources
         end = (await _patiently(self._consumer.end_offsets, self._sources))[source]

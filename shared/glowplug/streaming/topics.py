@@ -27,8 +27,8 @@ _CREATION_MS = 60_000
 _HOUR_MS = 3_600_000
 
 # A lone broker has no second copy, so `glowplug up` and Compose have it sync every write. Answers
-# are exempt, as nobody waits for one after a power cut. So are outcomes: the changelog keeps them
-# for longer than they take to reach the disk.
+# and signals are exempt, as nobody needs them after a power cut. So are outcomes: the changelog
+# keeps them for longer than they take to reach the disk.
 _UNSYNCED: dict[str, object] = {"flush.messages": 2**63 - 1}
 _SYNCED_WITHIN_MS, _REPAIRABLE_MS = 1_000, 10_000
 
@@ -61,6 +61,7 @@ class Names:
         # The rest are private.
         self.profiles = f"{prefix}.profiles"
         self.control = f"{prefix}.control"
+        self.signals = f"{prefix}.signals"
         self.user_state = f"{prefix}.user-state"
         self.user_scores = f"{prefix}.user-scores"
         # Consumer groups.
@@ -102,6 +103,8 @@ def create_topics(settings: Settings) -> Topics:
             raise _changed(Names(settings.topic_prefix).control, "has been lost")
         layout = layout or _adopt(settings, admin, None)
         _check(admin, layout)
+        if _plans(settings, layout.homes).keys() - layout.shapes.keys():  # This release has more.
+            layout = _adopt(settings, admin, layout)
     return Topics(settings.topic_prefix, layout)
 
 
@@ -159,6 +162,7 @@ def _plans(settings: Settings, homes: int) -> dict[str, _Plan]:
         names.dead_letters: _Plan(1, history),
         names.recommendations: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS), _UNSYNCED),
         names.profiles: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS), _UNSYNCED),
+        names.signals: _Plan(1, kept_for(24 * _HOUR_MS), _UNSYNCED),
         names.items: _Plan(1, compacted),
         names.models: _Plan(1, compacted),
         names.control: _Plan(1, compacted),

@@ -1,23 +1,29 @@
 """Decides whether a new model is measurably worse than the one it would replace.
 
-A model flatters the users it was trained on, so the two are never compared directly. Each has a
-trial twin, trained on the same facts less a fixed tenth of the users, and the twins are compared.
+On traffic, the two rankers are judged by the `next` protocol on the latest moments, to which
+neither was fitted. On ratings, by the `catalogue` protocol. There a model flatters the users it was
+trained on, so each has a trial twin, trained less a fixed tenth of them. The twins are compared.
 """
 
 from collections.abc import Collection
 from zlib import crc32
 
+import numpy as np
 import polars as pl
 
 from glowplug.config.rules import Rules
 from glowplug.contracts.items import Item
 from glowplug.contracts.reactions import NEGATIVE, POSITIVE
 from glowplug.evaluation.intervals import paired_interval
+from glowplug.evaluation.metrics import Numbers
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.simulated import Response, SimulatedUser
 from glowplug.policies.model import Model
 from glowplug.policies.trained import TrainedModel
+from glowplug.ranking.ranker.examples import Examples, hit_rates, restricted
+from glowplug.ranking.ranker.stored import TrainedRanker
 from glowplug.step import World
+from glowplug.training.fitting import of_users_who_reacted
 
 POLICY = "default"
 
@@ -34,7 +40,8 @@ _RESPONSES: dict[int, Response] = {
 
 def hold_out(facts: pl.DataFrame) -> tuple[pl.Series, list[tuple[SimulatedUser, Plan]]]:
     """Which facts the trial must not see, and the users to replay: none if they are too few."""
-    held = [user for user in facts["user_id"].unique() if crc32(user.encode()) % _ONE_IN == 0]
+    reacted = of_users_who_reacted(facts)["user_id"].unique()
+    held = [user for user in reacted if crc32(user.encode()) % _ONE_IN == 0]
     sample = sorted(held, key=lambda user: crc32(user.encode()))[:_MOST_USERS]
     histories = (
         facts.filter(pl.col("user_id").is_in(sample))
@@ -54,14 +61,26 @@ def objection(
 ) -> str | None:
     """Why the candidate should not be served, if there is a reason."""
     new, old = (_hits(model, items, replays) for model in (candidate, current))
-    old_mean = sum(old) / len(old)
-    change = paired_interval(new, old)
+    return _loss(new, old, f"hits for each of {len(old)} held-out users")
+
+
+def ranker_objection(
+    candidate: TrainedModel, current: TrainedModel, held_out: Examples
+) -> str | None:
+    def scored(model: TrainedModel) -> Numbers:
+        _, network, sources = TrainedRanker.of(model)
+        lists = restricted(held_out, sources)
+        return hit_rates(lists, network.logits(lists.features))
+
+    old = scored(current)
+    return _loss(scored(candidate), old, f"as its hit rate on {len(old):,} held-out moments")
+
+
+def _loss(new: Numbers, old: Numbers, measure: str) -> str | None:
+    old_mean, change = float(np.mean(old)), paired_interval(new, old)
     if change.high >= 0 or -change.mean <= _TOLERATED_LOSS * old_mean:
         return None
-    return (
-        f"it gets {old_mean + change.mean:.2f} hits for each of {len(old)} held-out users, "
-        f"and the current model {old_mean:.2f}"
-    )
+    return f"it gets {old_mean + change.mean:.3f} {measure}, and the current model {old_mean:.3f}"
 
 
 def _replay_of(

@@ -18,7 +18,7 @@ _LISTS = ("item_ids", "categories", "policies")
 _GROUPS = ("tables", "cold", "constants")
 
 # What zipfile, numpy and json raise between them for a cut or altered file.
-_DAMAGE = (
+DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
@@ -60,7 +60,7 @@ def load(data: bytes) -> TrainedModel:
         with np.lib.npyio.NpzFile(io.BytesIO(data)) as archive:
             model = _from_arrays(dict(archive))
         _check_shapes(model)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise FormatError(f"the model file is damaged: {error}") from error
     return model
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from glowplug.contracts.arrays import Floats, Ints
 
-_MOST_SEARCHED_EXACTLY = 100_000
+_MOST_SEARCHED_EXACTLY = 20_000
 _PROBED_CELLS = 16
 
 

@@ -1,20 +1,24 @@
-"""Trains on a split and replays its test users under each policy."""
+"""Trains on a split, and replays its test users or later moments under each policy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from glowplug.config.rules import Rules
 from glowplug.contracts.errors import GlowplugError
 from glowplug.datasets.dataset import Dataset
-from glowplug.datasets.facts import imported_facts
+from glowplug.datasets.facts import facts_in, imported_facts, judged_events
 from glowplug.evaluation.cores import on_every_core
+from glowplug.evaluation.moments import Moment, TimeSplit
+from glowplug.evaluation.next_protocol import Lists, Player
+from glowplug.evaluation.next_results import NextResults, score_lists
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.results import Results, score
 from glowplug.evaluation.simulated import SimulatedUser
 from glowplug.evaluation.split import Split
 from glowplug.policies.model import Model
+from glowplug.ranking.ranker.selection import Contribution
 from glowplug.step import World
 from glowplug.training.accuracy import rmse
-from glowplug.training.fitting import train
+from glowplug.training.from_log import Trained, train_from_log
 
 
 def trained_world(
@@ -22,11 +26,18 @@ def trained_world(
 ) -> World:
     """What the services would hold after importing the training users. The scale is the data's."""
     training = split.training
-    facts = imported_facts(training)
-    model = train(facts, training.items, policies=policies, seed=seed)
+    return world_of(train_on(training, policies, seed), training, rules)
+
+
+def train_on(dataset: Dataset, policies: Collection[str] | None, seed: int) -> Trained:
+    events = judged_events(dataset)
+    return train_from_log(events, facts_in(events), dataset.items, policies=policies, seed=seed)
+
+
+def world_of(trained: Trained, training: Dataset, rules: Rules | None) -> World:
     chosen = {name: getattr(rules or Rules(), name) for name in Rules.model_fields}
     chosen |= {"scale": training.scale, "like_at": None, "event_types": training.event_types}
-    return World(Model(model, training.items), Rules(**chosen))
+    return World(Model(trained.model, training.items, snapshot=trained.snapshot), Rules(**chosen))
 
 
 def evaluate(
@@ -47,6 +58,28 @@ def evaluate(
             lists[user.user_id] = items
             on_user(policy)
     return score(shown, split.users, split.training.items, plan.turns)
+
+
+def evaluate_next(
+    split: TimeSplit,
+    policies: Sequence[str],
+    k: int,
+    most_asked: int,
+    *,
+    seed: int = 0,
+    rules: Rules | None = None,
+    on_moment: Callable[[], None] = lambda: None,
+) -> tuple[NextResults, dict[str, Contribution]]:
+    """Trains once on the history. Also says what each source added on validation, inside it."""
+    trained = train_on(split.history, policies, seed)
+    player = Player(world_of(trained, split.history, rules), split)
+
+    def played() -> Iterator[tuple[Moment, Lists]]:
+        for one in player.play(split.moments(most_asked), policies, k, seed):
+            on_moment()
+            yield one
+
+    return score_lists(played(), k), trained.contributions or {}
 
 
 def replay_all(

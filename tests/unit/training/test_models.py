@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glowplug.catalogue.features import unit
+from glowplug.catalogue.text import unit
 from glowplug.contracts.errors import FormatError
 from glowplug.contracts.items import Item
 from glowplug.contracts.reactions import Reaction

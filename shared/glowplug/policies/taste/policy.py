@@ -1,10 +1,11 @@
-"""The policy to use unless an experiment says otherwise. `docs/policies.md` explains it."""
+"""Scores by the taste posterior. `docs/policies.md` explains it."""
 
 import numpy as np
 
 from glowplug.catalogue.features import Features
 from glowplug.contracts.arrays import Floats
-from glowplug.policies.base import Policy, Question, Scores
+from glowplug.contracts.items import ItemDetails
+from glowplug.policies.base import History, Policy, Question, Scores
 from glowplug.policies.favourites import favour
 from glowplug.policies.model import Model
 from glowplug.policies.taste import prior, user_types
@@ -16,6 +17,7 @@ from glowplug.policies.trained import HEAD
 class Default(Policy, name="default"):
     """Ranks by the user's expected taste, given every reaction and every skip.
 
+    On a site with traffic this is one of the ranker's sources: see `glowplug.ranking.rank`.
     A taste is a vector whose last entry is 1, so that one product also adds the items' means.
     """
 
@@ -26,24 +28,28 @@ class Default(Policy, name="default"):
         tables, constants = model.tables, model.constants
         if not (prior.LIKING in tables and model.has_facts):
             tables = model.derived("taste", lambda features: prior.from_content(features).tables)
-            constants = prior.from_content(Features([()], np.zeros(1))).constants
-        self._liking = tables[prior.LIKING]
-        items, width = self._liking.shape
+            constants = prior.from_content(Features.of([ItemDetails()])).constants
+        self.liking = tables[prior.LIKING]
+        items, width = self.liking.shape
         if items <= HEAD:  # It is scanned whole, which is quicker by columns.
-            self._liking = np.asfortranarray(self._liking)
+            self.liking = np.asfortranarray(self.liking)
         self._loadings = tables[prior.LOADINGS].reshape(items, 2, width)
         self._doubt = tables[prior.DOUBT][:, 0]
         self._explores = self._doubt[:HEAD].any()
         self._reader = Reader(*constants[prior.READINGS])
         self._types = user_types.Types.of(model)
 
-    def score(self, question: Question) -> Scores:
-        history = question.history
+    def taste_of(self, history: History) -> Floats:
+        """The posterior mean, whose product with a row of `liking` is that item's score."""
         readings = self._reader.read(history.reactions, history.rewards)
         taste = expected_taste(self._loadings, history.rows, history.reactions, readings)
         if self._types is not None:
             self._types.blend_into(taste, history.rows, history.reactions)
-        values = favour(self.model, question, question.candidates.dot(self._liking, taste))
+        return taste
+
+    def score(self, question: Question) -> Scores:
+        expected = question.candidates.dot(self.liking, self.taste_of(question.history))
+        values = favour(self.model, question, expected)
         return self._explore(question, values) if self._explores else Scores(values)
 
     def _explore(self, question: Question, values: Floats) -> Scores:

@@ -1,0 +1,126 @@
+"""Divides traffic by time, for the `next` protocol: a history, and then moments to foretell."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from glowplug.config.event_types import event_type
+from glowplug.contracts.errors import GlowplugError
+from glowplug.contracts.events import Feedback
+from glowplug.contracts.fields import Context
+from glowplug.contracts.items import Item
+from glowplug.contracts.reactions import POSITIVE
+from glowplug.datasets.dataset import Dataset
+from glowplug.datasets.facts import with_reactions, without_resent
+from glowplug.signals.traffic import SIGNAL_DELAY
+
+HISTORY_SHARE = 0.8
+
+_read_context = msgspec.json.Decoder(Context).decode
+
+
+class Moment(NamedTuple):
+    """One user's rows with one timestamp: a click, or a basket."""
+
+    user_id: str
+    time: float
+    feedback: list[Feedback]
+    targets: frozenset[str]  # The items to foretell. Empty if no list is asked for.
+    new_targets: frozenset[str]  # Those of them that the user has not had before.
+    is_first_visit: bool
+
+    @property
+    def context(self) -> Context:
+        return self.feedback[0].context
+
+
+@dataclass(frozen=True)
+class TimeSplit:
+    history: Dataset  # With the items that are known when it ends.
+    later: pl.DataFrame  # In order of time.
+    later_items: list[Item]  # Each is published when its first event starts to count.
+    are_strangers: bool = False  # The later events teach their own users and nobody else.
+
+    def moments(self, most_asked: int = 0) -> Iterator[Moment]:
+        """All of them, with targets at an evenly spread sample, or with 0 at every one."""
+        custom, scale = self.history.event_types, self.history.scale
+        earlier = self.history.feedback.select("user_id", "item_id", "time")
+        novelty = pl.concat([earlier, self.later.select(earlier.columns)]).select(
+            is_new=pl.struct("user_id", "item_id").is_first_distinct(),
+            is_first=pl.col("time") == pl.col("time").min().over("user_id"),
+        )
+        rows = with_reactions(self.later, self.history).hstack(novelty.tail(self.later.height))
+        is_target = pl.col("reaction").is_in(list(POSITIVE)) & ~pl.col("undo")
+        moments = rows.group_by("user_id", "time", maintain_order=True).agg(
+            pl.col("is_first").first(),
+            pl.col("item_id").filter(is_target).alias("targets"),
+            pl.col("item_id").filter(is_target & pl.col("is_new")).alias("new_targets"),
+            *("item_id", "type", "value", "event_id", "context", "undo"),
+        )
+        can_ask = (moments["targets"].list.len() > 0) & ~(moments["is_first"] & self.are_strangers)
+        askable = can_ask.arg_true().to_numpy()
+        if 0 < most_asked < len(askable):
+            askable = askable[np.linspace(0, len(askable) - 1, most_asked, dtype=int)]
+        asked = set(askable.tolist())
+        for number, (user_id, time, is_first, targets, new, *columns) in enumerate(
+            moments.iter_rows()
+        ):
+            feedback = [
+                Feedback(
+                    user_id=user_id,
+                    item_id=item_id,
+                    type=name,
+                    value=value,
+                    event_id=event_id,
+                    timestamp=time,
+                    context=_read_context(context) if context else {},
+                    undo=undo,
+                    scale=scale if event_type(name, custom).value == "rating" else None,
+                    acts_like=custom.get(name),
+                )
+                for item_id, name, value, event_id, context, undo in zip(*columns, strict=True)
+            ]
+            yield Moment(
+                user_id,
+                time,
+                feedback,
+                frozenset(targets if number in asked else ()),
+                frozenset(new),
+                is_first,
+            )
+
+
+def split_by_time(dataset: Dataset, share: float = HISTORY_SHARE) -> TimeSplit:
+    """The history is the rows before the time of the one at this share of them."""
+    rows = _in_order(dataset)
+    is_history = pl.col("time") < rows["time"][int(share * rows.height)]
+    history, later = rows.filter(is_history), rows.filter(~is_history)
+    unknown = dataset.unlisted.difference(history["item_id"].unique())
+    firsts = later.group_by("item_id").agg(pl.col("time").min()).iter_rows()
+    later_items = [
+        Item(item_id=item_id, published_at=time + SIGNAL_DELAY)
+        for item_id, time in firsts
+        if item_id in unknown
+    ]
+    items = [item for item in dataset.items if item.item_id not in unknown]
+    return TimeSplit(replace(dataset, feedback=history, items=items), later, later_items)
+
+
+def split_by_file(dataset: Dataset, test: Dataset) -> TimeSplit:
+    """As in the session-based papers. A test user is a stranger, whatever their id."""
+    later = _in_order(test)
+    if later["user_id"].is_in(dataset.feedback["user_id"].implode()).any():
+        later = later.with_columns(("test/" + pl.col("user_id")).alias("user_id"))
+    return TimeSplit(replace(dataset, feedback=_in_order(dataset)), later, [], are_strangers=True)
+
+
+def _in_order(dataset: Dataset) -> pl.DataFrame:
+    if untimed := dataset.feedback["time"].null_count():
+        raise GlowplugError(
+            f"the `next` protocol needs the time of every row, and {untimed:,} have none"
+        )
+    return without_resent(dataset.feedback).sort("time", maintain_order=True)

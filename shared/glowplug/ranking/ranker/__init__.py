@@ -1,0 +1,1 @@
+"""The learned ranker behind `default`: its features, its network and its training."""

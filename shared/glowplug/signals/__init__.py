@@ -1,0 +1,1 @@
+"""What all users are doing: decayed counters and pair tables."""
