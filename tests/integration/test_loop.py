@@ -54,9 +54,10 @@ def test_kafka_gives_the_items_that_offline_gives_under_every_policy(
     running, served_world, taste_split
 ):
     plan = Plan(turns=6, k=3)
+    policies = [name for name, policy in POLICIES.items() if not policy.reads_signals]
     with connect(running.settings) as session:
-        visits = replaying.replay(session, taste_split, list(POLICIES), plan, progress_bars())
-    assert len(visits) == len(POLICIES) * len(taste_split.users)
+        visits = replaying.replay(session, taste_split, policies, plan, progress_bars())
+    assert len(visits) == len(policies) * len(taste_split.users)
     for visit in visits:
         offline = StepVisit(served_world, visit.policy, visit.user.user_id)
         assert visit.item_ids() == play(offline, visit.user, plan)

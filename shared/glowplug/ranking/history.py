@@ -41,9 +41,8 @@ def read_history(
         rewards = np.append(rewards, np.ones(len(clicked), np.float32))
         arms = np.append(arms, np.full_like(clicked, NO_ARM))
     named = request.favourite_categories
-    return History(
-        rows, reactions, rewards, arms, state.favourites if named is None else named
-    ), liked
+    favourites = state.favourites if named is None else named
+    return History(rows, reactions, rewards, arms, favourites), liked
 
 
 def read_query(

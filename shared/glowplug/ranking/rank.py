@@ -15,10 +15,9 @@ from glowplug.policies.model import Model
 from glowplug.ranking import exploration, reasons
 from glowplug.ranking.candidates import eligible_rows
 from glowplug.ranking.history import read_history, read_query
-from glowplug.ranking.ranker.stored import TASTE_ALONE, TrainedRanker
 from glowplug.ranking.reasons import Stored
 from glowplug.ranking.rerank import rerank
-from glowplug.ranking.scoring import by_policy, by_ranker
+from glowplug.ranking.scoring import by_policy, by_ranker, ranks_by_signals
 from glowplug.ranking.top import top
 from glowplug.users.state import UserState
 
@@ -53,17 +52,12 @@ def rank(
     history, liked = read_history(
         model.catalogue, state, request, policy_name, resting_since, eligible
     )
-    # `default` is the ranker, unless taste is the only source with anything to say.
-    if (
-        policy_name == "default"
-        and model.cached(TrainedRanker.of).sources != TASTE_ALONE
-        and model.signals
-    ):
-        scored = by_ranker(
-            model, request, history, read_query(model, state, request, eligible, now), seed
-        )
+    is_ranked = policy_name == "default" and ranks_by_signals(model)
+    reads_signals = is_ranked or policy.reads_signals
+    query = read_query(model, state, request, eligible, now) if reads_signals else None
+    if query and is_ranked:
+        scored = by_ranker(model, request, history, query, seed)
     else:
-        query = read_query(model, state, request, eligible, now) if policy.reads_signals else None
         scored = by_policy(policy, request, history, liked, eligible, query, seed)
     if scored is None:
         return Picks([], [], [], bytearray())

@@ -15,7 +15,7 @@ from glowplug.policies.trained import HEAD
 from glowplug.ranking.candidates import shortlist
 from glowplug.ranking.ranker.attribution import explain
 from glowplug.ranking.ranker.gathering import find_candidates
-from glowplug.ranking.ranker.stored import TrainedRanker
+from glowplug.ranking.ranker.stored import TASTE_ALONE, TrainedRanker
 from glowplug.ranking.sources.taste import TasteSource
 from glowplug.ranking.top import top
 from glowplug.signals.query import TASTE, Query
@@ -29,6 +29,11 @@ class Scored(NamedTuple):
     scores: Scores
     # From places among the candidates: by row, the source that carried it and its seed row or -1.
     sources_of: Callable[[Ints], dict[int, tuple[int, int]]]
+
+
+def ranks_by_signals(model: Model) -> bool:
+    """`default` is the ranker, unless taste is the only source with anything to say."""
+    return model.cached(TrainedRanker.of).sources != TASTE_ALONE and bool(model.signals)
 
 
 def by_policy(

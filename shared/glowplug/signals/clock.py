@@ -34,8 +34,10 @@ class Clock:
         self.newest = float(times[-1])
 
     def read(self, times: Doubles) -> Doubles:
-        """The signals' time at each real time, as a new array."""
-        times = np.minimum(times, max(self.newest, 0.0) + LONGEST_GAP)
+        """The signals' time at each real time, as a new array. The latest keep their spacing."""
+        newest = max(self.newest, 0.0)
+        overshoot = max(times.max(initial=0.0) - newest - LONGEST_GAP, 0.0)
+        times = np.maximum(times - overshoot, np.minimum(times, newest))
         if self.pauses.size:
             times -= np.interp(times, *self.pauses)
         return times

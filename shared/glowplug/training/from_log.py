@@ -111,14 +111,9 @@ def _taste_from(earlier: pl.DataFrame, model: Model, seed: int) -> ranker.TasteO
         return lambda _: None
     known = model.catalogue.items
     items = [known.get(item_id) or Item(item_id=item_id) for item_id in model.item_ids]
-    policy = Default(
-        Model(
-            train(
-                facts_in(earlier), items, policies=["default"], seed=seed, finds_neighbours=False
-            ),
-            items,
-        )
-    )
+    facts = facts_in(earlier)
+    trained = train(facts, items, policies=["default"], seed=seed, finds_neighbours=False)
+    policy = Default(Model(trained, items))
     earlier_rows = policy.model.catalogue.rows(model.item_ids)
     liking = policy.liking[earlier_rows]
 

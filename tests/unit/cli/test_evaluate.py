@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 
 from glowplug.policies import POLICIES
 from glowplug_cli.main import app
+from tests.support.traffic import traffic, write_traffic
 
 
 def run(*arguments):
@@ -89,3 +90,16 @@ def test_bad_input_ends_in_one_line(ratings, tmp_path, monkeypatch, options, mes
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def test_a_file_of_views_is_judged_by_the_next_protocol(tmp_path):
+    file, report = write_traffic(traffic(visits=60), tmp_path / "views.csv"), tmp_path / "next.html"
+    results = answer(file, "--moments", 30, "--report", report)
+    assert (results["protocol"], results["slate"], results["moments"]) == ("next", 10, 30)
+    assert list(results["policies"]) == ["trending", "again", "followers", "default"]
+    assert results["policies"]["default"]["hit_rate"] > results["policies"]["trending"]["hit_rate"]
+    assert "Hit rate by the length of the list" in report.read_text()
+    assert answer(file, "--turns", 5)["protocol"] == "catalogue"
+    assert "--strict does not go with" in run(file, "--protocol", "next", "--strict").output
+    sessions = write_traffic(traffic(visits=5, seed=1), tmp_path / "test.csv")
+    assert answer(file, "--test", sessions)["moments"] == traffic(5, 1).feedback.height - 5

@@ -11,6 +11,7 @@ from glowplug.policies.base import NO_ARM, Candidates, History, Question
 from glowplug.policies.model import Model
 from glowplug.policies.trained import TrainedModel
 from glowplug.ranking.rank import top
+from glowplug.signals.query import Query
 from glowplug.training.fitting import train
 from glowplug.training.model_file import dump, load
 from tests.support.camps import CAMPS, ITEMS, camp_facts, facts_of
@@ -38,7 +39,9 @@ def ask(model, name, history=(), k=5, *, favourites=(), among=None, seed=0, arms
     if among:
         candidates = Candidates(0, np.array([model.row_of[item_id] for item_id in among]))
     eligible = ~np.isin(candidates.rows(), rows)
-    scores = POLICIES[name](model).score(Question(past, candidates, eligible, k, seed))
+    allowed = np.isin(np.arange(len(model.item_ids)), candidates.rows()[eligible])
+    query = Query(rows.astype(np.int32), np.zeros(len(rows)), 0.0, allowed)
+    scores = POLICIES[name](model).score(Question(past, candidates, eligible, k, seed, query))
     assert scores.values.shape == (len(candidates),)
     assert np.isfinite(scores.values).all()
     chosen = candidates.rows()[top(scores.values, eligible, k)]

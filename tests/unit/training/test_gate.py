@@ -3,9 +3,11 @@
 import polars as pl
 import pytest
 
+from glowplug.contracts.reactions import Reaction
 from glowplug.datasets.facts import imported_facts
 from glowplug.training import gate
 from glowplug.training.fitting import train
+from tests.support.camps import facts_of
 from tests.support.tastes import taste_dataset
 
 
@@ -23,6 +25,18 @@ def test_the_gate_stops_a_worse_model_and_passes_an_equal_or_better_one(imported
     assert "held-out users" in gate.objection(bad, good, tastes.items, replays)
     assert gate.objection(also_good, good, tastes.items, replays) is None
     assert gate.objection(good, bad, tastes.items, replays) is None
+
+
+def test_idle_visitors_do_not_crowd_out_the_users_who_can_judge():
+    facts = imported_facts(taste_dataset(users=400))
+    idle = facts_of(
+        [(f"idle-{n}", "jazz-0", Reaction.IGNORED, 0) for n in range(100_000)], imported=False
+    )
+    judges = [
+        {user.user_id for user, _ in gate.hold_out(rows)[1]}
+        for rows in (facts, pl.concat([facts, idle]))
+    ]
+    assert judges[0] == judges[1] != set()
 
 
 def test_too_few_users_leave_nothing_to_object_with():

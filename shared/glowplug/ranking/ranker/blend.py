@@ -17,8 +17,8 @@ def blend(features: Records) -> Floats:
     for at, f in enumerate(features):
         related = f["together_all"] + f["two_hops"] + 0.5 * f["fast_last"] + 0.15 * f["next_last"]
         # Text stands in for the pairs that a new item, or a new seed, does not have yet.
-        evidence = min(f["popularity"], f["usual_popularity"])
-        related += 0.05 * f["text_recent"] ** 4 / (1 + evidence)
+        text = f["text_recent"] ** 3
+        related += text * (0.1 / (1 + f["popularity"]) ** 2 + 1 / (1 + f["usual_popularity"]) ** 2)
         if not f["session_events"]:
             related *= 0.05
         chance = f["trend"] + related + 0.1 * f["recent_all"]

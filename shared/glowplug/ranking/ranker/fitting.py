@@ -57,6 +57,8 @@ def _standardisation(lists: list[Example], sources: int) -> tuple[Floats, Floats
     """Returns each input's mean and scale. One that does not vary is scaled to 0, and ignored."""
     sample = restricted(stack(lists[:: len(lists) // 1000 + 1]), sources)
     inputs = log_features(sample.features).astype(np.float64)
+    if not len(inputs):  # These sources nominated nothing.
+        inputs = np.zeros((1, inputs.shape[1]))
     scale = (np.ptp(inputs, axis=0) > 0) / np.maximum(inputs.std(axis=0), MIN_SPREAD)
     return inputs.mean(axis=0).astype(np.float32), scale.astype(np.float32)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from glowplug.contracts.arrays import Floats, Records
 from glowplug.ranking.ranker.blend import blend
 from glowplug.ranking.ranker.features import FLOORS, as_matrix
+from glowplug.ranking.sources.text import LEAST_COSINE
 
 FLOOR = np.array([floor for group in FLOORS.values() for floor in group.values()], np.float32)
 
@@ -40,11 +41,12 @@ class Ranker:
     def score(self, features: Records) -> Floats:
         """Scores one list's candidates: a softmax gives each one's chance of being next.
 
-        An item known only by its text keeps at least the chance that the blend gives it. A log says
+        Where only text links an item to the user, it keeps at least the blend's chance. A log says
         that such items are never chosen, but mostly because nobody was shown them.
         """
         scores = self.logits(features)
-        cold = (features["popularity"] == 0) & (features["text_recent"] > 0)
+        cold = np.minimum(features["popularity"], features["usual_popularity"]) <= 1
+        cold &= features["text_recent"] > LEAST_COSINE
         if cold.any():
             prior = blend(features)
             prior += np.logaddexp.reduce(scores) - np.logaddexp.reduce(prior)

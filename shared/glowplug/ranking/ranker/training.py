@@ -7,6 +7,8 @@ import numpy as np
 
 from glowplug.contracts.arrays import Ints, Rows
 from glowplug.ranking.ranker.examples import (
+    HARD_NEGATIVES,
+    RANDOM_NEGATIVES,
     Example,
     Examples,
     label,
@@ -29,6 +31,9 @@ from glowplug.signals.traffic import SIGNAL_DELAY, Traffic, history, moments
 
 MAX_SPAN = 400_000  # Moments are sampled from the log's last 75%, or from this many at its end.
 MAX_MOMENTS = 60_000
+MAX_USER_MOMENTS = 300
+MAX_CANDIDATES = 6_000_000  # Their features take 1.4 GB.
+BASKET_CANDIDATES = 700  # About the most that a moment and its completion keep.
 MIN_LISTS = 200
 VALIDATION_SHARE = 0.08
 EMBEDDING_FITS = 2
@@ -96,9 +101,19 @@ def replay(log: Traffic, blank: Query, taste_of: TasteOf, seed: int) -> Replay:
 
 
 def sample_moments(log: Traffic) -> tuple[Ints, Ints]:
+    """Returns each one's first event and size. No user has many, so no bot teaches the ranker."""
     events, sizes = moments(log)
     span = min(len(events) * 3 // 4, MAX_SPAN)
-    chosen = np.linspace(len(events) - span, len(events) - 1, min(span, MAX_MOMENTS), dtype=int)
+    events, sizes = events[len(events) - span :], sizes[len(events) - span :]
+    by_user = np.argsort(log.users[events], kind="stable")
+    users = log.users[events][by_user]
+    from_the_end = np.searchsorted(users, users, side="right") - np.arange(span)
+    allowed = np.sort(by_user[from_the_end <= MAX_USER_MOMENTS])
+    kept_candidates = np.minimum(sizes * (HARD_NEGATIVES + RANDOM_NEGATIVES), BASKET_CANDIDATES)
+    most = min(
+        MAX_MOMENTS, MAX_CANDIDATES * span // max(int(kept_candidates.sum()), 1), len(allowed)
+    )
+    chosen = allowed[np.linspace(0, len(allowed) - 1, most, dtype=int)]
     return events[chosen], sizes[chosen]
 
 

@@ -15,7 +15,8 @@ LAST_ROWS = 1024  # Items that were added since training come last.
 
 _SEEDS = 3
 TEXT_ITEMS = 20
-_LEAST_COSINE = 0.3
+_FOR_WARM_SEEDS = 3  # A long tail of cold items must not crowd out what is known to work.
+LEAST_COSINE = 0.3
 
 
 @compiled
@@ -26,7 +27,10 @@ def near_in_text(signals: SignalArrays, query: Query, visitor: Visitor) -> Rows:
         np.log2(COLD_EVENTS) + query.now / COUNTER_HALF_LIFE[EVENTS_60D],
     )
     levels, slot_of, text = signals.levels, signals.slot_of, query.text
-    found, cosines = np.full(TEXT_ITEMS, -1, np.int32), np.full(TEXT_ITEMS, _LEAST_COSINE)
+    wanted = _FOR_WARM_SEEDS
+    if len(visitor.seeds) and levels[slot_of[visitor.seeds[0]], EVENTS_60D] <= cold_level:
+        wanted = TEXT_ITEMS
+    found, cosines = np.full(wanted, -1, np.int32), np.full(wanted, LEAST_COSINE)
     tail = max(size - LAST_ROWS, min(size, HEAD))
     scanned = min(size, HEAD) + size - tail
     for seed in visitor.seeds[:_SEEDS]:
@@ -42,7 +46,7 @@ def near_in_text(signals: SignalArrays, query: Query, visitor: Visitor) -> Rows:
             ]:
                 continue
             cosine = dot(text, seed, text, row)
-            if cosine > _LEAST_COSINE and row != seed and cosine > cosines.min():
+            if cosine > LEAST_COSINE and row != seed and cosine > cosines.min():
                 weakest = cosines.argmin()
                 found[weakest], cosines[weakest] = row, cosine
     near: Rows = found[found >= 0]
