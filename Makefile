@@ -35,7 +35,7 @@ bench: install $(VENV)/dev.installed $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 quality: install $(VENV)/dev.installed $(VENV)/bench.installed
-	$(BIN)/python benchmarks/quality.py $(ARGS)
+	$(BIN)/python -m benchmarks.quality $(ARGS)
 
 # Keeps every pin that still fits pyproject.toml. `make lock ARGS=--upgrade` moves them all.
 lock: | $(VENV)/build.installed

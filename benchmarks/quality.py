@@ -1,8 +1,8 @@
-"""Prints the tables of docs/evaluation.md, and draws docs/learning-curves.svg.
+"""Prints the tables of docs/evaluation.md and docs/traffic.md, and draws docs/learning-curves.svg.
 
-    python benchmarks/quality.py DATA [SECTION]... [--seeds N] [--cache DIR] [--update]
+    python -m benchmarks.quality DATA [SECTION]... [--seeds N] [--cache DIR] [--update]
 
-DATA holds the folders ml-100k, ml-1m and ml-latest-small.
+DATA holds the folders ml-100k, ml-1m, ml-latest-small, globo, online-retail and diginetica.
 """
 
 import argparse
@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.traffic import sections as on_traffic
 from glowplug import Recommender, load
 from glowplug.config.rules import Rules
 from glowplug.datasets.dataset import Dataset
 from glowplug.evaluation.chart import learning_curves
-from glowplug.evaluation.replay import Plan, StepVisit, play
+from glowplug.evaluation.replay import NOW, Plan, StepVisit, play
 from glowplug.evaluation.results import Results, score
 from glowplug.evaluation.simulated import Response
 from glowplug.evaluation.split import Split, split
@@ -38,8 +39,9 @@ RULES: list[tuple[str, Any]] = [
 ]
 PEER_PLAN = Plan(turns=20)
 VALIDATION_USERS = 250
-PAGE = Path(__file__).parent.parent / "docs" / "evaluation.md"
-CURVES = PAGE.with_name("learning-curves.svg")
+DOCS = Path(__file__).parent.parent / "docs"
+PAGES = (DOCS / "evaluation.md", DOCS / "traffic.md")
+CURVES = DOCS / "learning-curves.svg"
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def hits(setup: Setup) -> Iterator[TextTable]:
 
 
 def peers(setup: Setup) -> Iterator[TextTable]:
-    from peers import PEERS
+    from benchmarks.peers import PEERS
 
     turns = [5, 10, 20]
     header = [*_header(turns), "lead of default at T=20", "settings"]
@@ -92,7 +94,7 @@ def peers(setup: Setup) -> Iterator[TextTable]:
 
 def _peer_run(kept: Path, name: str, users: Split) -> Any:
     """Tunes one setting at a time on validation users, then plays the test users once."""
-    from peers import PEERS
+    from benchmarks.peers import PEERS
 
     if kept.exists():
         return json.loads(kept.read_text())
@@ -157,7 +159,8 @@ def clicks(setup: Setup) -> Iterator[TextTable]:
     for name in DATA_SETS:
         users = setup.split(name).clicks_only()
         world = trained_world(users, ["default", "most-liked"])
-        recommender = Recommender(world.model.trained, users.training.items, world.rules)
+        recommender = Recommender(world.model.trained, [], world.rules, clock=lambda: NOW)
+        recommender.world = world
         shown = {
             policy: {
                 u.user_id: play(StepVisit(world, policy, u.user_id), u, plan) for u in users.users
@@ -203,6 +206,18 @@ def curves(setup: Setup) -> Iterator[TextTable]:
     yield TextTable(title, _header(turns), [_row(results, p, "hits", turns) for p in policies])
 
 
+def traffic(setup: Setup) -> Iterator[TextTable]:
+    yield from on_traffic.against_peers(setup.data, setup.cache)
+
+
+def context(setup: Setup) -> Iterator[TextTable]:
+    yield from on_traffic.with_context(setup.data)
+
+
+def empty(setup: Setup) -> Iterator[TextTable]:
+    yield from on_traffic.from_an_empty_log(setup.data)
+
+
 def _over_seeds(users: Split, policies: list[str], plan: Plan, seeds: int) -> Results:
     """Each user's scores, averaged over the seeds for the policies that a seed can change."""
     seeded = [policy for policy in policies if policy not in UNSEEDED]
@@ -243,22 +258,24 @@ def markdown(table: TextTable) -> str:
 
 def update_page(section: str, tables: str) -> None:
     mark = f"<!-- {section} -->\n"
-    before, _, after = PAGE.read_text(encoding="utf-8").split(mark)
-    PAGE.write_text(mark.join((before, f"\n{tables}\n", after)), encoding="utf-8")
+    (page,) = (page for page in PAGES if mark in page.read_text(encoding="utf-8"))
+    before, _, after = page.read_text(encoding="utf-8").split(mark)
+    page.write_text(mark.join((before, f"\n{tables}\n", after)), encoding="utf-8")
 
 
 SECTIONS: dict[str, Callable[[Setup], Iterator[TextTable]]] = {
-    section.__name__: section for section in (hits, peers, bandits, rmse, clicks, rules, curves)
+    section.__name__: section
+    for section in (traffic, context, empty, hits, peers, bandits, rmse, clicks, rules, curves)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measures the quality of the policies and peers.")
-    parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(DATA_SETS)}")
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' slow runs")
     parser.add_argument("--seeds", type=int, default=3, help="how many seeds to average")
-    parser.add_argument("--update", action="store_true", help=f"put the tables into {PAGE.name}")
+    parser.add_argument("--update", action="store_true", help="put the tables into the docs")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")

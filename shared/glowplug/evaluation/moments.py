@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from glowplug.config.event_types import event_type
 from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.events import Feedback
 from glowplug.contracts.fields import Context
@@ -21,6 +22,21 @@ from glowplug.signals.traffic import SIGNAL_DELAY
 HISTORY_SHARE = 0.8
 
 _read_context = msgspec.json.Decoder(Context).decode
+
+
+class _Row(NamedTuple):
+    moment: int
+    user_id: str
+    item_id: str
+    type: str
+    value: float | None
+    time: float
+    event_id: str | None
+    context: str | None
+    undo: bool
+    is_target: bool
+    is_new: bool
+    is_first: bool
 
 
 class Moment(NamedTuple):
@@ -47,7 +63,6 @@ class TimeSplit:
 
     def moments(self, most_asked: int = 0) -> Iterator[Moment]:
         """All of them, with targets at an evenly spread sample, or with 0 at every one."""
-        custom, scale = self.history.event_types, self.history.scale
         earlier = self.history.feedback.select("user_id", "item_id", "time")
         novelty = pl.concat([earlier, self.later.select(earlier.columns)]).select(
             is_new=pl.struct("user_id", "item_id").is_first_distinct(),
@@ -55,43 +70,45 @@ class TimeSplit:
         )
         rows = with_reactions(self.later, self.history).hstack(novelty.tail(self.later.height))
         is_target = pl.col("reaction").is_in(list(POSITIVE)) & ~pl.col("undo")
-        moments = rows.group_by("user_id", "time", maintain_order=True).agg(
-            pl.col("is_first").first(),
-            pl.col("item_id").filter(is_target).alias("targets"),
-            pl.col("item_id").filter(is_target & pl.col("is_new")).alias("new_targets"),
-            *("item_id", "type", "value", "event_id", "context", "undo"),
+        moment = pl.int_range(pl.len()).min().over("user_id", "time")
+        rows = rows.with_columns(is_target=is_target, moment=moment).sort(
+            "moment", maintain_order=True
         )
-        can_ask = (moments["targets"].list.len() > 0) & ~(moments["is_first"] & self.are_strangers)
-        askable = can_ask.arg_true().to_numpy()
+        askable = (
+            rows.filter("is_target", ~(pl.col("is_first") & self.are_strangers))["moment"]
+            .unique()
+            .sort()
+        )
         if 0 < most_asked < len(askable):
-            askable = askable[np.linspace(0, len(askable) - 1, most_asked, dtype=int)]
-        asked = set(askable.tolist())
-        for number, (user_id, time, is_first, targets, new, *columns) in enumerate(
-            moments.iter_rows()
+            askable = askable.gather(np.linspace(0, len(askable) - 1, most_asked, dtype=int))
+        asked = set(askable)
+        for number, own in groupby(
+            map(_Row._make, rows.select(_Row._fields).iter_rows()), attrgetter("moment")
         ):
-            feedback = [
-                Feedback(
-                    user_id=user_id,
-                    item_id=item_id,
-                    type=name,
-                    value=value,
-                    event_id=event_id,
-                    timestamp=time,
-                    context=_read_context(context) if context else {},
-                    undo=undo,
-                    scale=scale if event_type(name, custom).value == "rating" else None,
-                    acts_like=custom.get(name),
-                )
-                for item_id, name, value, event_id, context, undo in zip(*columns, strict=True)
-            ]
+            events = list(own)
+            targets = [row for row in events if row.is_target] if number in asked else []
             yield Moment(
-                user_id,
-                time,
-                feedback,
-                frozenset(targets if number in asked else ()),
-                frozenset(new),
-                is_first,
+                events[0].user_id,
+                events[0].time,
+                list(map(self._feedback_of, events)),
+                frozenset(row.item_id for row in targets),
+                frozenset(row.item_id for row in targets if row.is_new),
+                events[0].is_first,
             )
+
+    def _feedback_of(self, row: _Row) -> Feedback:
+        return Feedback(
+            user_id=row.user_id,
+            item_id=row.item_id,
+            type=row.type,
+            value=row.value,
+            event_id=row.event_id,
+            timestamp=row.time,
+            context=_read_context(row.context) if row.context else {},
+            undo=row.undo,
+            scale=None if row.value is None else self.history.scale,
+            acts_like=self.history.event_types.get(row.type),
+        )
 
 
 def split_by_time(dataset: Dataset, share: float = HISTORY_SHARE) -> TimeSplit:

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from glowplug.catalogue.catalogue import Catalogue
 from glowplug.config.compiled import compiled
-from glowplug.contracts.arrays import Bools, Floats, Ints
+from glowplug.contracts.arrays import Bools, Doubles, Floats, Ints, Records, Rows
 from glowplug.contracts.events import RequestBody
 from glowplug.contracts.reactions import IS_POSITIVE, Reaction
 from glowplug.policies.base import NO_ARM, History
 from glowplug.policies.model import Model
 from glowplug.policies.trained import TEXT_NEIGHBOURS
-from glowplug.signals.contexts import context_hashes
+from glowplug.signals.contexts import NO_CONTEXT, context_hashes
 from glowplug.signals.query import NO_NEIGHBOURS, Query
 from glowplug.signals.traffic import MAX_HISTORY
 from glowplug.users.facts import facts_of
@@ -49,31 +49,35 @@ def read_query(
     model: Model, state: UserState, request: RequestBody, eligible: Bools, now: float
 ) -> Query:
     """The request as the sources take it, with the user's positive events in order."""
-    events = EVENTS.array(state.events)
-    rows = model.catalogue.rows(state.slots)[events["slot"]]
-    counts = (
-        IS_POSITIVE[events["reaction"]] & (events["status"] == Status.COUNTS.value) & (rows >= 0)
+    rows, times = _positive_events(
+        EVENTS.array(state.events), model.catalogue.rows(state.slots), now
     )
-    times = model.signals.clock.read(np.append(events["time"][counts][-MAX_HISTORY:], now))
-    return blank_query(model, eligible)._replace(
-        rows=rows[counts][-MAX_HISTORY:].astype(np.int32),
-        times=times[:-1],
-        now=times.item(-1),
-        context_items=model.catalogue.known_rows(request.context_items).astype(np.int32),
-        context=context_hashes(request.context),
-    )
+    times = model.signals.clock.read(times)
+    named = model.catalogue.known_rows(request.context_items).astype(np.int32)
+    context = context_hashes(request.context)
+    return Query(rows, times[:-1], times.item(-1), eligible, named, context, *_text_of(model))
 
 
 def blank_query(model: Model, eligible: Bools) -> Query:
-    neighbours: Any = model.constants.get(TEXT_NEIGHBOURS, NO_NEIGHBOURS)
-    return Query(
-        np.empty(0, np.int32),
-        np.empty(0),
-        0.0,
-        eligible,
-        text=model.text,
-        text_neighbours=neighbours,
-    )
+    no_rows = np.empty(0, np.int32)
+    return Query(no_rows, np.empty(0), 0.0, eligible, no_rows, NO_CONTEXT, *_text_of(model))
+
+
+def _text_of(model: Model) -> tuple[Floats, Any]:
+    return model.text, model.constants.get(TEXT_NEIGHBOURS, NO_NEIGHBOURS)
+
+
+@compiled
+def _positive_events(events: Records, rows_of_slots: Ints, now: float) -> tuple[Rows, Doubles]:
+    """The latest ones' rows and times. The times end with `now`."""
+    rows, times, size = np.empty(len(events), np.int32), np.empty(len(events) + 1), 0
+    for event in events:
+        row = rows_of_slots[event["slot"]]
+        if row >= 0 and IS_POSITIVE[event["reaction"]] and event["status"] == Status.COUNTS.value:
+            rows[size], times[size] = row, event["time"]
+            size += 1
+    times[size] = now
+    return rows[max(size - MAX_HISTORY, 0) : size], times[max(size - MAX_HISTORY, 0) : size + 1]
 
 
 @compiled

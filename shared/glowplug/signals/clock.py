@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from glowplug.config.compiled import compiled
 from glowplug.contracts.arrays import Doubles
 from glowplug.signals.units import DAY
 
@@ -35,9 +36,18 @@ class Clock:
 
     def read(self, times: Doubles) -> Doubles:
         """The signals' time at each real time, as a new array. The latest keep their spacing."""
-        newest = max(self.newest, 0.0)
-        overshoot = max(times.max(initial=0.0) - newest - LONGEST_GAP, 0.0)
-        times = np.maximum(times - overshoot, np.minimum(times, newest))
+        times = _without_overshoot(np.require(times, requirements="CW"), max(self.newest, 0.0))
         if self.pauses.size:
             times -= np.interp(times, *self.pauses)
         return times
+
+
+@compiled
+def _without_overshoot(times: Doubles, newest: float) -> Doubles:
+    overshoot = 0.0
+    for time in times:
+        overshoot = max(overshoot, time - newest - LONGEST_GAP)
+    shortened = np.empty(len(times))
+    for at, time in enumerate(times):
+        shortened[at] = max(time - overshoot, min(time, newest))
+    return shortened

@@ -4,7 +4,6 @@ import numpy as np
 
 from glowplug.config.compiled import compiled, inlined
 from glowplug.contracts.arrays import Doubles, Ints, Records, Rows
-from glowplug.signals.contexts import NO_CONTEXT
 from glowplug.signals.layout import (
     CONTEXT,
     EMPTY,
@@ -29,7 +28,8 @@ RECENT_REACH = 32
 MAX_INCREMENTS = 5 + FAST_REACH + 2 * REACH + RECENT_REACH
 
 
-def increments(rows: Rows, times: Doubles, context: Ints = NO_CONTEXT) -> Records:
+@compiled
+def increments(rows: Rows, times: Doubles, context: Ints) -> Records:
     """Returns the increments of the last event in one user's time-ordered history.
 
     An item counts once in a session; the first return to it counts only as a repeat. In later

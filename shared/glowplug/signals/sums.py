@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from glowplug.catalogue.catalogue import Catalogue
+from glowplug.config.compiled import compiled
 from glowplug.contracts.arrays import Ints, Records
 from glowplug.contracts.errors import FormatError
 from glowplug.signals.layout import CONTEXT, EMPTY, EVENTS, INCREMENT
@@ -56,17 +57,20 @@ def unpack_sums(data: bytes, catalogue: Catalogue, now: float) -> Records:
     return in_rows(increments, catalogue.rows(sums.item_ids))
 
 
+@compiled
 def in_rows(increments: Records, rows: Ints) -> Records:
     """Renumbers them in place, and leaves out those about an item whose row is -1."""
-    is_pair = increments["partner"] != EMPTY
-    increments["row"] = rows[increments["row"]]
-    increments["partner"] = np.where(is_pair, rows[increments["partner"]], EMPTY)
-    if rows.min(initial=0) >= 0:
-        return increments
-    known: Records = increments[
-        (increments["row"] >= 0) & (is_pair == (increments["partner"] >= 0))
-    ]
-    return known
+    kept = 0
+    for at, increment in enumerate(increments):
+        row, partner = rows[increment["row"]], increment["partner"]
+        if row >= 0 and (partner == EMPTY or rows[partner] >= 0):
+            increment["row"], increment["partner"] = (
+                row,
+                EMPTY if partner == EMPTY else rows[partner],
+            )
+            increments[kept] = increments[at]
+            kept += 1
+    return increments[:kept]
 
 
 def summed(increments: Records) -> Records:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from glowplug.catalogue.catalogue import Catalogue
-from glowplug.contracts.arrays import Records
+from glowplug.config.compiled import compiled
+from glowplug.contracts.arrays import Ints, Records
 from glowplug.contracts.outcomes import Reacted
 from glowplug.contracts.reactions import IS_POSITIVE, POSITIVE
 from glowplug.signals.contexts import context_hashes
@@ -27,9 +28,20 @@ def increments_of(
     event = next((output for output in outputs if isinstance(output, Reacted)), None)
     if event is None or event.reaction not in POSITIVE or event.source == "replay":
         return None
-    others = EVENTS.array(before.events)
-    counts = IS_POSITIVE[others["reaction"]] & (others["status"] != Status.UNDO.value)
-    slots = np.append(others["slot"][counts], before.slots.get(event.item_id, len(before.slots)))
-    times = np.append(others["time"][counts], min(event.reacted_at, event.time))
-    added = increments(slots.astype(np.int32), times, context_hashes(event.context))
-    return in_rows(added, catalogue.rows([*before.slots, event.item_id]))
+    rows = catalogue.rows([*before.slots, event.item_id])
+    slot, time = (
+        before.slots.get(event.item_id, len(before.slots)),
+        min(event.reacted_at, event.time),
+    )
+    return _increments(EVENTS.array(before.events), slot, time, context_hashes(event.context), rows)
+
+
+@compiled
+def _increments(others: Records, slot: int, time: float, context: Ints, rows: Ints) -> Records:
+    slots, times, size = np.empty(len(others) + 1, np.int32), np.empty(len(others) + 1), 0
+    for other in others:
+        if IS_POSITIVE[other["reaction"]] and other["status"] <= Status.WITHDRAWN.value:
+            slots[size], times[size] = other["slot"], other["time"]
+            size += 1
+    slots[size], times[size] = slot, time
+    return in_rows(increments(slots[: size + 1], times[: size + 1], context), rows)

@@ -34,7 +34,8 @@ def take_import(state: UserState, batch: Import, world: World, now: float) -> Re
     if not (state.trimmed_until is not None and fingerprint in state.import_hashes):
         for row in rows:
             run.take(row)
-        run.retry_undos()
+        if run.added:
+            run.retry_undos()
     outputs = run.outputs
     if run.added:
         state = run.finished_state()
@@ -88,8 +89,6 @@ class _Run:
 
     def retry_undos(self) -> None:
         """Exports may come in any order, and so a return before its purchase."""
-        if not self.added:
-            return
         self._store()
         state = self._state
         for request in EVENTS.where(state.events, "status", Status.UNMATCHED_UNDO).values():

@@ -11,6 +11,7 @@ from glowplug.contracts.errors import FormatError
 from glowplug.contracts.events import Import, ImportRow
 from glowplug.policies.trained import TrainedModel
 from glowplug.signals.clock import Clock
+from glowplug.signals.contexts import NO_CONTEXT
 from glowplug.signals.increments import increments
 from glowplug.signals.layout import BLANK, FIRST_SLOT, MAX_CONTEXT_VALUES
 from glowplug.signals.signals import Signals
@@ -143,7 +144,7 @@ def test_at_their_bound_the_coldest_items_go_and_endless_context_values_evict_no
 
 
 def test_sums_reach_a_catalogue_with_other_rows_and_leave_out_what_it_lacks():
-    one = increments(np.array([0, 1, 2], np.int32), np.array([1e9, 1e9 + 1, 1e9 + 2]))
+    one = increments(np.array([0, 1, 2], np.int32), np.array([1e9, 1e9 + 1, 1e9 + 2]), NO_CONTEXT)
     (record,) = pack_sums(np.concatenate([one] * 3), ["a", "gone", "c", "never named"])
     assert b"never named" not in record
     got = unpack_sums(record, Catalogue(["c", "x", "a"]), 2e9)
@@ -156,7 +157,7 @@ def test_sums_reach_a_catalogue_with_other_rows_and_leave_out_what_it_lacks():
     ("field", "value"), [("row", 9), ("table", 99), ("weight", np.nan), ("partner", -7)]
 )
 def test_sums_that_would_write_out_of_bounds_are_refused(field, value):
-    sound = increments(np.array([0], np.int32), np.array([1e9]))
+    sound = increments(np.array([0], np.int32), np.array([1e9]), NO_CONTEXT)
     record = msgspec.msgpack.decode(next(pack_sums(sound, ["a"])))
     sound[field] = value
     record["increments"] = lz4.block.compress(sound.tobytes())

@@ -1,0 +1,1 @@
+"""Quality on real traffic, by the `next` protocol."""
