@@ -1,4 +1,4 @@
-"""`implicit` on the `next` protocol: retrained every day, with the user folded in at each moment."""
+"""`implicit` on the `next` protocol: retrained daily, with the user folded in at each moment."""
 
 from collections import defaultdict
 from collections.abc import Iterator

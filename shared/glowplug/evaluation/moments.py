@@ -70,9 +70,11 @@ class TimeSplit:
         )
         rows = with_reactions(self.later, self.history).hstack(novelty.tail(self.later.height))
         is_target = pl.col("reaction").is_in(list(POSITIVE)) & ~pl.col("undo")
-        moment = pl.int_range(pl.len()).min().over("user_id", "time")
-        rows = rows.with_columns(is_target=is_target, moment=moment).sort(
-            "moment", maintain_order=True
+        moment = pl.col("index").min().over("user_id", "time")
+        rows = (
+            rows.with_row_index()
+            .with_columns(is_target=is_target, moment=moment)
+            .sort("moment", maintain_order=True)
         )
         askable = (
             rows.filter("is_target", ~(pl.col("is_first") & self.are_strangers))["moment"]

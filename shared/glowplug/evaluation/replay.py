@@ -35,7 +35,10 @@ class Visit(Protocol):
 class StepVisit:
     """A visit to Glowplug, through the step that the worker runs."""
 
-    def __init__(self, world: World, policy: str, user_id: str, seed: int = 0) -> None:
+    def __init__(
+        self, world: World, policy: str, user_id: str, seed: int = 0, now: float = NOW
+    ) -> None:
+        self._now = now
         self._world = world
         self._policy = policy
         self._user_id = user_id
@@ -47,7 +50,7 @@ class StepVisit:
         request = Request(
             user_id=self._user_id, k=k, policy=self._policy, candidates=candidates, seed=self._seed
         )
-        self._state, outputs = step(self._state, (*self._events, request), self._world, NOW)
+        self._state, outputs = step(self._state, (*self._events, request), self._world, self._now)
         self._events.clear()
         answer = outputs[-1]
         assert isinstance(answer, Recommendation)

@@ -47,12 +47,13 @@ def rank(
     seed = user_seed << 32 | state.turns
 
     eligible = eligible_rows(model.catalogue, request, now)
-    rests = placement_named(request.placement).rests and request.candidates is None
+    placement = placement_named(request.placement)
+    rests = placement.rests and request.candidates is None
     resting_since = now - rules.rest_seconds if rests else np.inf
     history, liked = read_history(
         model.catalogue, state, request, policy_name, resting_since, eligible
     )
-    is_ranked = policy_name == "default" and ranks_by_signals(model)
+    is_ranked = policy_name == "default" and ranks_by_signals(model, placement.silence_is_skip)
     reads_signals = is_ranked or policy.reads_signals
     query = read_query(model, state, request, eligible, now) if reads_signals else None
     if query and is_ranked:

@@ -31,9 +31,12 @@ class Scored(NamedTuple):
     sources_of: Callable[[Ints], dict[int, tuple[int, int]]]
 
 
-def ranks_by_signals(model: Model) -> bool:
+def ranks_by_signals(model: Model, is_feed: bool) -> bool:
     """`default` is the ranker, unless taste is the only source with anything to say."""
-    return model.cached(TrainedRanker.of).sources != TASTE_ALONE and bool(model.signals)
+    ranker = model.cached(TrainedRanker.of)
+    return (
+        ranker.sources != TASTE_ALONE and (ranker.in_feeds or not is_feed) and bool(model.signals)
+    )
 
 
 def by_policy(
@@ -64,7 +67,7 @@ def by_policy(
 def by_ranker(
     model: Model, request: Request, history: History, query: Query, seed: int
 ) -> Scored | None:
-    embedding, network, sources = model.cached(TrainedRanker.of)
+    embedding, network, sources, _ = model.cached(TrainedRanker.of)
     signals, eligible = model.signals.arrays, query.eligible
     policy = model.cached(Default)
     taste = TasteSource(policy.liking, policy.taste_of(history)) if sources >> TASTE & 1 else None

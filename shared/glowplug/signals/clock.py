@@ -36,7 +36,9 @@ class Clock:
 
     def read(self, times: Doubles) -> Doubles:
         """The signals' time at each real time, as a new array. The latest keep their spacing."""
-        times = _without_overshoot(np.require(times, requirements="CW"), max(self.newest, 0.0))
+        times = _without_overshoot(
+            np.require(times, requirements=["C", "W"]), max(self.newest, 0.0)
+        )
         if self.pauses.size:
             times -= np.interp(times, *self.pauses)
         return times

@@ -5,15 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import polars as pl
 
-from glowplug.contracts.arrays import Ints
-from glowplug.contracts.fields import Context
 from glowplug.contracts.items import Item
 from glowplug.contracts.reactions import POSITIVE, Reaction
-from glowplug.datasets.facts import facts_in
 from glowplug.policies.base import NO_ARM, History
 from glowplug.policies.model import Model
 from glowplug.policies.taste.policy import Default
@@ -23,14 +19,11 @@ from glowplug.ranking.ranker import training as ranker
 from glowplug.ranking.ranker.examples import Examples
 from glowplug.ranking.ranker.selection import Contribution
 from glowplug.ranking.sources.taste import TasteSource
-from glowplug.signals.clock import Clock
-from glowplug.signals.contexts import context_hashes
 from glowplug.signals.query import Query
-from glowplug.signals.signals import Signals, Snapshot
-from glowplug.signals.traffic import Traffic, index_traffic
-from glowplug.training.fitting import codes, train
-
-_MOST_EVENTS_FOR_EARLIER_TASTE = 300_000
+from glowplug.signals.signals import Snapshot
+from glowplug.training.feeds import taste_wins_feeds
+from glowplug.training.fitting import train
+from glowplug.training.replaying import as_it_was, snapshot_of, traffic_of
 
 
 class Trained(NamedTuple):
@@ -61,48 +54,22 @@ def train_from_log(
     time = pl.when("imported").then("time").otherwise(pl.col("time").clip(None, now))
     liked = events.filter(pl.col("reaction").is_in(list(POSITIVE))).with_columns(time)
     liked = liked.sort("time", maintain_order=True)
-    clock = Clock()
-    traffic = _traffic(liked, trained.item_ids, clock)
-    if is_traffic(events) and "default" in trained.policies:
-        model = Model(trained, items)
-        blank = blank_query(model, np.ones(len(model.item_ids), bool))
-        first_moment = ranker.sample_moments(traffic)[0].min(initial=len(liked))
-        earlier = liked[:first_moment].tail(_MOST_EVENTS_FOR_EARLIER_TASTE)
-        replayed = ranker.replay(traffic, blank, _taste_from(earlier, model, seed), seed)
-        fitted, contributions = ranker.train(replayed, seed)
-        trained = replace(trained, constants=trained.constants | fitted.constants())
-        result = Trained(
-            trained,
-            Snapshot(trained.item_ids, replayed.signals),
-            replayed.validation,
-            contributions,
-        )
-    else:
-        result = Trained(trained, Snapshot(trained.item_ids, Signals(len(trained.item_ids))))
-        result.snapshot.signals.apply_log(traffic, 0, len(liked))
-    result.snapshot.signals.clock = clock
-    return result
+    if not (is_traffic(events) and "default" in trained.policies):
+        return Trained(trained, snapshot_of(liked, trained.item_ids))
 
-
-def _traffic(events: pl.DataFrame, item_ids: list[str], clock: Clock) -> Traffic:
-    times = events["time"].to_numpy()
-    clock.advance(times)
-    users = codes(events["user_id"], events["user_id"].unique().cast(pl.String).sort())
-    rows = codes(events["item_id"], pl.Series(item_ids, dtype=pl.String))
-    return index_traffic(users, rows, clock.read(times), _context_hashes(events["context"]))
-
-
-def _context_hashes(contexts: pl.Series) -> Ints:
-    """(events, most fields), padded with 0."""
-    distinct = contexts.unique().cast(pl.String).drop_nulls()
-    hashes = [context_hashes(msgspec.json.decode(text, type=Context)) for text in distinct]
-    table = np.zeros((len(hashes) + 1, max(map(len, hashes), default=0)), np.int64)
-    for row, own in zip(table, hashes, strict=False):
-        row[: len(own)] = own
-    per_event: Ints = table[
-        contexts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    ]
-    return per_event
+    model = Model(trained, items)
+    traffic, clock = traffic_of(liked, trained.item_ids)
+    earlier = liked[: ranker.sample_moments(traffic)[0].min(initial=len(liked))]
+    blank = blank_query(model, np.ones(len(model.item_ids), bool))
+    signals, _, held_out = replayed = ranker.replay(
+        traffic, blank, _taste_from(earlier, model, seed), seed
+    )
+    signals.clock = clock
+    fitted, contributions = ranker.train(replayed, seed)
+    del replayed  # Its examples are the largest thing in memory.
+    fitted = fitted._replace(in_feeds=not taste_wins_feeds(liked, items, fitted, seed))
+    trained = replace(trained, constants=trained.constants | fitted.constants())
+    return Trained(trained, Snapshot(trained.item_ids, signals), held_out, contributions)
 
 
 def _taste_from(earlier: pl.DataFrame, model: Model, seed: int) -> ranker.TasteOf:
@@ -111,9 +78,7 @@ def _taste_from(earlier: pl.DataFrame, model: Model, seed: int) -> ranker.TasteO
         return lambda _: None
     known = model.catalogue.items
     items = [known.get(item_id) or Item(item_id=item_id) for item_id in model.item_ids]
-    facts = facts_in(earlier)
-    trained = train(facts, items, policies=["default"], seed=seed, finds_neighbours=False)
-    policy = Default(Model(trained, items))
+    policy = Default(Model(as_it_was(earlier, items, seed)[1], items))
     earlier_rows = policy.model.catalogue.rows(model.item_ids)
     liking = policy.liking[earlier_rows]
 

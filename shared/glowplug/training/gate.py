@@ -68,7 +68,7 @@ def ranker_objection(
     candidate: TrainedModel, current: TrainedModel, held_out: Examples
 ) -> str | None:
     def scored(model: TrainedModel) -> Numbers:
-        _, network, sources = TrainedRanker.of(model)
+        _, network, sources, _ = TrainedRanker.of(model)
         lists = restricted(held_out, sources)
         return hit_rates(lists, network.logits(lists.features))
 

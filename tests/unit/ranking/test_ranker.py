@@ -1,5 +1,6 @@
 """`default` on traffic: what it learns, cold items and cold users, reasons, and the gate."""
 
+from glowplug.ranking.scoring import ranks_by_signals
 import copy
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from glowplug import Item, Recommender
 from glowplug.evaluation.moments import split_by_time
 from glowplug.evaluation.next_protocol import Player
 from glowplug.evaluation.next_results import COUNTING, score_lists
+from glowplug.evaluation.split import split as split_users
 from glowplug.policies.trained import HEAD, TrainedModel
 from glowplug.ranking.ranker.stored import TASTE_ALONE, TrainedRanker
 from glowplug.signals.query import SOURCES
@@ -223,3 +225,13 @@ def test_retraining_adds_a_policy_that_was_asked_for(tastes):
         "wals",
     )
     assert recommender.recommend("ada").items == before.items
+
+
+def test_taste_keeps_a_feed_where_it_does_better_and_only_there(trained, tastes):
+    assert TrainedRanker.of(trained.model).in_feeds
+    clicks = split_users(tastes).clicks_only().training
+    site = Recommender.fit(clicks, policies=["default"])
+    assert not TrainedRanker.of(site.world.model).in_feeds
+    site.feedback("ada", "punk-0", "click")
+    assert {item.reason.kind for item in site.recommend("ada", 3).items} == {"liked"}
+    assert ranks_by_signals(site.world.model, is_feed=False)

@@ -19,6 +19,7 @@ class TrainedRanker(NamedTuple):
     embedding: Embedding
     network: Ranker
     sources: int  # Those that add something.
+    in_feeds: bool = True  # Whether it ranks endless feeds too, or leaves them to taste.
 
     @classmethod
     def of(cls, model: Model | TrainedModel) -> Self:
@@ -30,12 +31,12 @@ class TrainedRanker(NamedTuple):
         if not own:
             return cls(no_embedding(), BLEND, TASTE_ALONE if model.has_facts else ALL_SOURCES)
         embedding = Embedding(*(own[name] for name in Embedding._fields))
-        return cls(embedding, Ranker.from_arrays(own), int(own["sources"]))
+        return cls(embedding, Ranker.from_arrays(own), int(own["sources"]), bool(own["in_feeds"]))
 
     def constants(self) -> dict[str, Any]:
         own = (
             self.embedding._asdict()
             | self.network.to_arrays()
-            | {"sources": np.array(self.sources)}
+            | {"sources": np.array(self.sources), "in_feeds": np.array(self.in_feeds)}
         )
         return {_PREFIX + name: array for name, array in own.items()}
