@@ -18,7 +18,9 @@ SERVICES = ["request", "bandit-worker", "bandit-worker", "model-refresh"]
 
 @pytest.fixture(scope="module")
 def site(kafka, tmp_path_factory):
-    settings = patient_settings(kafka, retrain_seconds=3600, session_timeout_seconds=3)
+    settings = patient_settings(
+        kafka, retrain_seconds=3600, session_timeout_seconds=3, explore_share=0
+    )
     with deployed(tmp_path_factory.mktemp("site"), settings, services=SERVICES) as deployment:
         yield deployment
 

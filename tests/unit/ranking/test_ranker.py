@@ -1,6 +1,5 @@
 """`default` on traffic: what it learns, cold items and cold users, reasons, and the gate."""
 
-from glowplug.ranking.scoring import ranks_by_signals
 import copy
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from glowplug.evaluation.next_results import COUNTING, score_lists
 from glowplug.evaluation.split import split as split_users
 from glowplug.policies.trained import HEAD, TrainedModel
 from glowplug.ranking.ranker.stored import TASTE_ALONE, TrainedRanker
+from glowplug.ranking.scoring import ranks_by_signals
 from glowplug.signals.query import SOURCES
 from glowplug.training import gate
 from glowplug.training.from_log import Trained
