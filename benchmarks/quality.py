@@ -210,6 +210,10 @@ def traffic(setup: Setup) -> Iterator[TextTable]:
     yield from on_traffic.against_peers(setup.data, setup.cache)
 
 
+def baskets(setup: Setup) -> Iterator[TextTable]:
+    yield from on_traffic.in_baskets(setup.data)
+
+
 def context(setup: Setup) -> Iterator[TextTable]:
     yield from on_traffic.with_context(setup.data)
 
@@ -265,7 +269,19 @@ def update_page(section: str, tables: str) -> None:
 
 SECTIONS: dict[str, Callable[[Setup], Iterator[TextTable]]] = {
     section.__name__: section
-    for section in (traffic, context, empty, hits, peers, bandits, rmse, clicks, rules, curves)
+    for section in (
+        traffic,
+        baskets,
+        context,
+        empty,
+        hits,
+        peers,
+        bandits,
+        rmse,
+        clicks,
+        rules,
+        curves,
+    )
 }
 
 

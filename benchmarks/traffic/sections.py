@@ -154,3 +154,22 @@ def _growing(
     return TextTable(
         f"{site.name} from an empty log", [unit, "lists", "hit rate", "best counter", "lead"], rows
     )
+
+
+def in_baskets(folder: Path) -> Iterator[TextTable]:
+    split, columns = RETAIL.split(folder), {}
+    for given in (3, 1):
+        results, _ = evaluate_next(split, ["trending", "default"], RETAIL.k, 0, given=given)
+        columns[given] = results
+    rows = [
+        [
+            name,
+            *(
+                spell_interval(one.mean(name, "hit_rate"), 3).lstrip("+")
+                for one in columns.values()
+            ),
+        ]
+        for name in results.curves
+    ]
+    title = f"Hit rate in {results.count():,} baskets of Online Retail"
+    yield TextTable(title, ["", *(f"given {given}" for given in columns)], rows)

@@ -8,7 +8,8 @@ import msgspec
 
 from glowplug.contracts.answers import Recommendation
 from glowplug.contracts.events import Event
-from glowplug.contracts.items import Item
+from glowplug.contracts.items import Item, Patch
+from glowplug.contracts.list_rules import PlacementRecord
 from glowplug.contracts.outcomes import Outcome
 from glowplug.contracts.registry import Registry
 from glowplug.contracts.wire import RECORD_VERSION
@@ -20,6 +21,8 @@ RECORD_TYPES: dict[str, Any] = {
     "recommendations": Recommendation,
     "outcomes": Outcome,
     "items": Item,
+    "item-patches": Patch,
+    "placements": PlacementRecord,
     "models": Registry,
     "dead-letters": DeadLetter,
 }

@@ -8,11 +8,11 @@ from prometheus_client import Counter
 
 from glowplug.config.event_types import EVENT_TYPES
 from glowplug.contracts import limits, wire
-from glowplug.contracts.answers import Conflict, Profile, Receipt, Recommendation
+from glowplug.contracts.answers import Conflict, MergeReceipt, Profile, Receipt, Recommendation
 from glowplug.contracts.errors import FormatError, RequestConflictError
-from glowplug.contracts.events import Erasure, Event, Feedback, Request, Tick
-from glowplug.contracts.outcomes import Reacted
-from glowplug.step import Output, step
+from glowplug.contracts.events import Erasure, Event, Feedback, Merge, Request, Requests, Tick
+from glowplug.contracts.outcomes import Outcome, Reacted
+from glowplug.step import Forward, step
 from glowplug.step.counting import increments_of
 from glowplug.streaming.live_model import LiveModel
 from glowplug.streaming.live_signals import SignalPublisher
@@ -31,7 +31,10 @@ FEEDBACK = Counter("glowplug_events_by_type_total", "Live feedback that was acce
 FORWARDED = Counter("glowplug_forwarded_events_total", "Events sent on to their user's partition.")
 
 _MOST_UNPACKED = 32  # Any more would have left the CPU's cache by the time they were packed.
+_MOST_FORWARDED_BYTES = 3_000_000
 _MOST_EXPIRED_PER_TICK = 1_000
+
+Answer = Recommendation | Profile | Receipt | MergeReceipt | Conflict
 
 _read_event = wire.RecordReader[Event](Event)
 
@@ -69,25 +72,28 @@ class Users(Processor):
             return
         key = event.user_id.encode()
         is_known = key in self.table.rows
-        if not is_known and (home := self._topics.home(key)) != self.table.partition:
-            self._forward(record, event, key, home)
+        if not is_known and self._topics.home(key) != self.table.partition:
+            self._forward(record, event)
             return
-        if isinstance(event, Erasure):
+        if isinstance(event, Erasure | Merge):  # The two are ordered by these.
             event.sent_at = event.sent_at or record.timestamp
         self._held_bytes += len(record.value or b"")  # The most that the state can gain from it.
         state = self._state(key)  # Outside the guard: damaged state is not the event's fault.
         try:
-            self._apply(key, state, event, now)
+            for output in self._apply(key, state, event, now):
+                self._forward(record, output.event)
         except ValueError as error:
             self._refuse(record, str(error), now, request_id=_request_id(event))
-            if isinstance(error, RequestConflictError) and isinstance(event, Request):
-                self._route(
-                    key,
-                    event,
-                    Conflict(
-                        user_id=event.user_id, request_id=event.request_id, deadline=event.deadline
-                    ),
-                )
+            if isinstance(error, RequestConflictError):
+                for asked in _requests_in(event):
+                    user_id = asked.asked_as or asked.user_id
+                    self._route(
+                        key,
+                        event,
+                        Conflict(
+                            user_id=user_id, request_id=asked.request_id, deadline=asked.deadline
+                        ),
+                    )
         except Exception as error:
             log.exception("an event broke the step")
             self._refuse(record, f"internal error: {error!r}", now, request_id=_request_id(event))
@@ -116,9 +122,10 @@ class Users(Processor):
             self.table.rows.get(stored.tombstone_key(key.decode())),
         )
 
-    def _apply(self, key: bytes, before: UserState, event: Event, now: float) -> None:
-        state, outputs = step(before, (event,), self._live.world, now)
-        if isinstance(event, Erasure):
+    def _apply(self, key: bytes, before: UserState, event: Event, now: float) -> list[Forward]:
+        world = self._live.world
+        state, outputs = step(before, (event,), world, now)
+        if isinstance(event, Erasure) and state is not before:
             self._changed.pop(key, None)
             self._served_at.pop(key, None)
             self.table.delete(key)
@@ -131,21 +138,22 @@ class Users(Processor):
                 self._served_at[key] = state.served_at
                 self._served_at.move_to_end(key)
         for output in outputs:
-            self._route(key, event, output)
+            if not isinstance(output, Forward):
+                self._route(key, event, output)
         if (added := increments_of(before, outputs, self._live.model.catalogue)) is not None:
             self._signals.add(added, self._live.model)
-        if isinstance(event, Request) and (
-            wanted := self._wanted.news_of(event, self._live.world, now)
-        ):
-            self.table.send(self._topics.control, 0, wanted.key, wire.encode(wanted))
+        for request in _requests_in(event) if outputs and not before.merged_into else ():
+            if wanted := self._wanted.news_of(request, world, now):
+                self.table.send(self._topics.control, 0, wanted.key, wire.encode(wanted))
+        return [output for output in outputs if isinstance(output, Forward)]
 
-    def _route(self, key: bytes, event: Event, output: Output | Conflict) -> None:
+    def _route(self, key: bytes, event: Event, output: Answer | Outcome) -> None:
         table, topics = self.table, self._topics
         if isinstance(output, Recommendation):
             table.send(
                 topics.recommendations, self._reply_partition(event), key, wire.encode(output)
             )
-        elif isinstance(output, Profile | Receipt | Conflict):
+        elif isinstance(output, Profile | Receipt | MergeReceipt | Conflict):
             table.send(topics.profiles, self._reply_partition(event), key, wire.encode(output))
         else:
             output.seq = table.checkpoint.sequence = table.checkpoint.sequence + 1
@@ -155,22 +163,28 @@ class Users(Processor):
                 FEEDBACK.labels(output.type if is_known else "other").inc()
 
     def _reply_partition(self, event: Event) -> int:
-        wanted: int | None = getattr(event, "reply_partition", None)
+        asked = event.requests[0] if isinstance(event, Requests) else event
+        wanted: int | None = getattr(asked, "reply_partition", None)
         return self.table.partition % limits.REPLY_PARTITIONS if wanted is None else wanted
 
-    def _forward(self, record: Record, event: Event, key: bytes, home: int) -> None:
-        """Sends on a record that its producer partitioned some other way.
+    def _forward(self, record: Record, event: Event) -> None:
+        """Sends an event to its user: one that is for a merge, or was partitioned some other way.
 
         A crash can send it twice, so it gets an id by which the second copy is known.
         """
         origin = f"{self.table.checkpoint.input_topic_id}:{record.partition}:{record.offset}"
-        event.sent_at = record.timestamp
+        event.sent_at = event.sent_at or record.timestamp
         if isinstance(event, Feedback):
             event.event_id = event.event_id or origin
-        elif isinstance(event, Request):
-            event.request_id = event.request_id or origin
-        self.table.send(self._topics.events, home, key, wire.encode(event))
+        for number, request in enumerate(_requests_in(event)):
+            request.request_id = request.request_id or f"{origin}:{number}"
+        key = event.user_id.encode()
+        self.table.send(self._topics.events, self._topics.home(key), key, wire.encode(event))
         FORWARDED.inc()
+
+
+def _requests_in(event: Event) -> list[Request]:
+    return [event] if isinstance(event, Request) else getattr(event, "requests", [])
 
 
 def _request_id(event: Event) -> str | None:
@@ -178,6 +192,9 @@ def _request_id(event: Event) -> str | None:
 
 
 def _validated(record: Record) -> Event:
-    if record.value is not None and len(record.value) > limits.RECORD_BYTES:
+    """An adoption holds a user's whole state, and forwarding makes any record a little longer."""
+    size = len(record.value or b"")
+    event = _read_event(record.value) if size <= _MOST_FORWARDED_BYTES else None
+    if event is None or (size > limits.RECORD_BYTES and not event.sent_at):
         raise FormatError(f"the record is larger than {limits.RECORD_BYTES:,} bytes")
-    return _read_event(record.value)
+    return event

@@ -24,7 +24,10 @@ OptionalRatings = Annotated[str | None, typer.Argument(metavar="[EVENTS]", help=
 ItemsOption = Annotated[
     Path | None,
     typer.Option(
-        "--items", metavar="FILE", help="Titles, categories and years.", rich_help_panel=_PANEL
+        "--items",
+        metavar="FILE",
+        help="The catalogue: titles, categories, attributes.",
+        rich_help_panel=_PANEL,
     ),
 ]
 ScaleOption = Annotated[
@@ -51,7 +54,7 @@ ColumnsOption = Annotated[
         "--column",
         metavar="NAME=HEADER",
         help="The header of the user, item, rating, value, time, type, event_id or undo column, or "
-        "of the items file's id, title, categories or year. May be repeated.",
+        "of a field in the items file, such as id or title. May be repeated.",
         rich_help_panel=_PANEL,
     ),
 ]

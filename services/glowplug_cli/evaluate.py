@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _FEW_USERS = 20
 _MOMENTS = 20_000
+_GIVEN = 3
 
 
 class _Findings(NamedTuple):
@@ -55,8 +56,14 @@ def evaluate(
         int | None,
         typer.Option(
             min=0,
-            help="For next: ask at this many moments, or with 0 at all.",
+            help="For next and basket: ask at this many moments, or with 0 at all.",
             show_default="20,000",
+        ),
+    ] = None,
+    given: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=100, help="For basket: how many of its items are known.", show_default="3"
         ),
     ] = None,
     strict: Annotated[
@@ -85,6 +92,8 @@ def evaluate(
     options.check_policies(policy)
     if report:
         _check_report_path(report, [Path(ratings), items, test])
+    if given and protocol is not options.Protocol.BASKET:
+        raise GlowplugError("--given goes with --protocol basket")
     rules = Settings()
     dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context)
     for_users = {"--turns": turns, "--strict": strict, "--clicks-only": clicks_only, "--rmse": rmse}
@@ -92,13 +101,16 @@ def evaluate(
         dataset, protocol, for_users, {"--test": test, "--moments": moments}
     )
     policies = options.policies_named(policy, protocol)
-    if protocol is options.Protocol.NEXT:
+    if protocol.is_in_time:
         sessions = test and data.load_dataset(
             str(test), None, str(dataset.scale), like_at, columns, types, context
         )
         split = split_by_file(dataset, sessions) if sessions else split_by_time(dataset)
         asked = _MOMENTS if moments is None else moments
-        found = _on_moments(split, policies, slate or options.NEXT_LENGTH, asked, seed, rules)
+        given = (given or _GIVEN) if protocol is options.Protocol.BASKET else 0
+        found = _on_moments(
+            split, policies, slate or options.NEXT_LENGTH, asked, given, seed, rules
+        )
     else:
         plan = options.plan_of(protocol, turns, slate)
         found = _on_new_users(dataset, policies, plan, seed, rules, strict, clicks_only, rmse)
@@ -119,7 +131,7 @@ def evaluate(
 
 
 def _on_moments(
-    split: TimeSplit, policies: list[str], k: int, asked: int, seed: int, rules: Rules
+    split: TimeSplit, policies: list[str], k: int, asked: int, given: int, seed: int, rules: Rules
 ) -> _Findings:
     from glowplug.evaluation.tables import sources_table
     from glowplug.training.offline import evaluate_next
@@ -130,11 +142,11 @@ def _on_moments(
         total = min(asked or split.later.height, split.later.n_unique(["user_id", "time"]))
         advance = partial(progress.update, task, description="Replaying", total=total, advance=1)
         results, sources = evaluate_next(
-            split, policies, k, asked, seed=seed, rules=rules, on_moment=advance
+            split, policies, k, asked, given=given, seed=seed, rules=rules, on_moment=advance
         )
     tables = results.tables() + ([sources_table(sources)] if sources else [])
     return _Findings(
-        {"slate": k},
+        {"slate": k} | ({"given": given} if given else {}),
         results,
         tables,
         {"sources": {name: added._asdict() for name, added in sources.items()}},

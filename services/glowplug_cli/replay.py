@@ -60,6 +60,8 @@ def replay(
     from glowplug_cli.terminal import progress_bars
 
     options.check_policies(policy)
+    if protocol is options.Protocol.BASKET:
+        raise GlowplugError("the `basket` protocol is for `glowplug evaluate` alone")
     settings = Settings()
     deployed = partial(importing.deployed_scale, settings)
     dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context, deployed)

@@ -20,6 +20,12 @@ class Protocol(StrEnum):
     CATALOGUE = "catalogue"
     RATED = "rated"
     NEXT = "next"
+    BASKET = "basket"
+
+    @property
+    def is_in_time(self) -> bool:
+        """It tests on the latest events, not on the newest users."""
+        return self in (Protocol.NEXT, Protocol.BASKET)
 
 
 PolicyOption = Annotated[
@@ -34,7 +40,8 @@ PolicyOption = Annotated[
 ProtocolOption = Annotated[
     Protocol | None,
     typer.Option(
-        help="Show new users any item, or only those that they rated; or foretell each event.",
+        help="Show new users any item, or only those that they rated; foretell each event; "
+        "or complete baskets.",
         show_default="next for views, carts and purchases, or else catalogue",
     ),
 ]
@@ -50,7 +57,7 @@ SlateOption = Annotated[
         min=1,
         max=limits.LIST_LENGTH,
         help="Items shown at a time.",
-        show_default="1, or 10 for next",
+        show_default="1, or 10 for next and basket",
     ),
 ]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For all randomness.")]
@@ -69,7 +76,10 @@ def policies_named(names: list[str] | None, protocol: Protocol) -> list[str]:
     from glowplug.evaluation.next_results import COUNTING
     from glowplug.policies import POLICIES
 
-    names = names or [*(COUNTING if protocol is Protocol.NEXT else ["popular"]), "default"]
+    baselines = {Protocol.NEXT: COUNTING, Protocol.BASKET: ("trending",)}.get(
+        protocol, ("popular",)
+    )
+    names = names or [*baselines, "default"]
     return list(POLICIES if "all" in names else dict.fromkeys(names))
 
 
@@ -93,7 +103,7 @@ def protocol_for(
     protocol = given or (
         Protocol.NEXT if of_next or (is_traffic and not of_users) else Protocol.CATALOGUE
     )
-    if unsuited := of_users if protocol is Protocol.NEXT else of_next:
+    if unsuited := of_users if protocol.is_in_time else of_next:
         raise GlowplugError(f"{unsuited[0]} does not go with the `{protocol}` protocol")
     return protocol
 

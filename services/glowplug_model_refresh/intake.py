@@ -1,4 +1,4 @@
-"""Reads the outcomes and items topics into the event log, a bit at a time."""
+"""Reads the outcomes, items and placements topics into the event log, a bit at a time."""
 
 import asyncio
 import logging
@@ -13,6 +13,7 @@ from glowplug.config.settings import Settings
 from glowplug.contracts import wire
 from glowplug.contracts.errors import FormatError
 from glowplug.contracts.items import Item
+from glowplug.contracts.list_rules import PlacementBody
 from glowplug.contracts.outcomes import Erased, Outcome, Reacted, Shown
 from glowplug.contracts.reactions import RATINGS
 from glowplug.storage import archive_v1
@@ -20,10 +21,11 @@ from glowplug.storage.catalogue_log import append_items
 from glowplug.storage.event_log import EventLog
 from glowplug.storage.log_rows import Rows
 from glowplug.storage.store import Store
-from glowplug.streaming.catalogue import read_item
+from glowplug.streaming.catalogue import item_after
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
 from glowplug.streaming.log_reading import Reader, Record, first_after
 from glowplug.streaming.outcomes import JunkError, read_outcome
+from glowplug.streaming.placements import apply_placements
 from glowplug.streaming.progress import LOST, report_gap
 from glowplug.streaming.topics import Topics
 from glowplug_model_refresh import jobs
@@ -31,6 +33,7 @@ from glowplug_model_refresh import jobs
 log = logging.getLogger(__name__)
 
 _POSITION_FILE = "archive-position.json"
+_PLACEMENTS_FILE = "log/placements.json"
 _FLUSH_BYTES = 32 * 2**20
 _FLUSH_SECONDS = 30
 
@@ -58,6 +61,7 @@ class Intake:
         topics: Topics,
         outcomes: Reader,
         items: Reader,
+        placements: Reader,
         producer: AIOKafkaProducer,
     ) -> None:
         self.items: dict[str, Item] = {}
@@ -71,12 +75,14 @@ class Intake:
         self._topics = topics
         self._outcomes = outcomes
         self._items = items
+        self._placements = placements
+        self._known_placements: dict[str, PlacementBody] = {}
         self._producer = producer
         self._must_migrate = archive_v1.is_present(store)
         self._rows: defaultdict[int, Rows] = defaultdict(Rows)
         self._changed_items: dict[str, Item] = {}  # At first all of them, which is a snapshot.
         self._last_seqs: dict[int, int] = {}
-        self._saved = wire.encode(self.position)
+        self._saved = {_POSITION_FILE: wire.encode(self.position)}
         self.position.v = 2
         self._flushed_at, self._held_bytes = time.monotonic(), 0
         LOST.labels(topics.outcomes)
@@ -93,6 +99,8 @@ class Intake:
         """Reads all that is there now. If the store fails, it raises and loses nothing."""
         await self._migrate()
         await self._flush_if_due()
+        async for records in self._placements.to_end():
+            apply_placements(records, self._known_placements)
         async for records in self._items.to_end():
             for record in records:
                 await self._take_item(record)
@@ -116,17 +124,18 @@ class Intake:
         if self._changed_items:
             await asyncio.to_thread(append_items, self._store, self._changed_items.values())
             self._changed_items = {}
-        await self._save_position()
+        await self._save(_PLACEMENTS_FILE, self._known_placements)
+        await self._save(_POSITION_FILE, self.position)
         self._flushed_at, self._held_bytes = time.monotonic(), 0
 
-    async def _save_position(self) -> None:
-        if (position := wire.encode(self.position)) != self._saved:
-            await asyncio.to_thread(self._store.write, _POSITION_FILE, position)
-            self._saved = position
+    async def _save(self, name: str, value: object) -> None:
+        if (data := wire.encode(value)) != self._saved.get(name):
+            await asyncio.to_thread(self._store.write, name, data)
+            self._saved[name] = data
 
     async def _migrate(self) -> None:
         if self._must_migrate:
-            await self._save_position()
+            await self._save(_POSITION_FILE, self.position)
             log.info("moving the archive into the event log")
             await jobs.in_child(jobs.Migrate(self._settings.store, self._topics.layout.homes))
             self._must_migrate, self.holds_erased_rows = False, True
@@ -162,8 +171,8 @@ class Intake:
 
     async def _take_item(self, record: Record) -> None:
         try:
-            item = read_item(record.key, record.value)
-            self.items[item.item_id] = self._changed_items[item.item_id] = item
+            if item := item_after(record.key, record.value, self.items):
+                self.items[item.item_id] = self._changed_items[item.item_id] = item
         except FormatError as error:
             if record.offset >= self.position.items_offset:
                 letter = wire.encode(DeadLetter.of(record, str(error), time.time()))

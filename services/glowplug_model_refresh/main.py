@@ -60,13 +60,14 @@ async def _lead(settings: Settings, topics: Topics, store: Store) -> None:
         clients.started(clients.async_producer(settings)) as producer,
         reading(settings, topics.outcomes, range(topics.layout.homes)) as outcomes,
         reading(settings, topics.items) as items,
+        reading(settings, topics.placements) as placements,
     ):
         lease = Lease(settings, announcer, topics.models, 0)
         await lease.claim()
         registry = await _last_registry(settings, topics)
         releases = Releases(registry, lease, store, settings.kept_models)
         intake = await _patiently(
-            partial(Intake, settings, store, topics, outcomes, items, producer)
+            partial(Intake, settings, store, topics, outcomes, items, placements, producer)
         )
         await intake.find_place()
         refresher = Refresher(settings, intake, releases)

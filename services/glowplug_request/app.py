@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from glowplug.contracts import limits
 from glowplug.contracts.errors import RequestConflictError
 from glowplug.ops.service import health_page
-from glowplug_request import item_routes, user_routes
+from glowplug_request import item_routes, list_routes, placement_routes, user_routes
 from glowplug_request.backend import Backend
 from glowplug_request.exchange import TooLargeError
 from glowplug_request.openapi import document
@@ -40,8 +40,8 @@ def create_app(backend: Backend) -> FastAPI:
         exception_handlers=dict.fromkeys(_REFUSED, _refuse),
         dependencies=[Depends(refuse_unknown_parameters)],
     )
-    app.include_router(user_routes.router)
-    app.include_router(item_routes.router)
+    for routes in (list_routes, user_routes, item_routes, placement_routes):
+        app.include_router(routes.router)
     app.state.backend = backend
     for path in ("/healthz", "/readyz", "/metrics"):
         app.add_route(path, _health)

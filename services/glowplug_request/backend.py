@@ -1,10 +1,12 @@
 """What the routes work with."""
 
+import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
-from fastapi import Path, Request, Response
+from fastapi import Path, Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from glowplug.config.settings import Settings
@@ -12,6 +14,8 @@ from glowplug.contracts import limits, wire
 from glowplug.streaming.live_model import LiveModel
 from glowplug.streaming.topics import Topics
 from glowplug_request.exchange import Exchange
+
+_CATCH_UP_SECONDS, _LOOKS = 1, 100
 
 
 class _AnyText(PathConvertor):
@@ -23,6 +27,10 @@ class _AnyText(PathConvertor):
 register_url_convertor("id", _AnyText())
 
 PathId = Annotated[str, Path(max_length=limits.ID_LENGTH)]
+Cursor = Annotated[
+    str, Query(max_length=2 * limits.ID_LENGTH, description="The page before's `next`.")
+]
+PageLength = Annotated[int, Query(ge=1, le=limits.PAGE_LENGTH)]
 
 
 class Accepted(msgspec.Struct):
@@ -44,6 +52,15 @@ def backend_of(call: Request) -> Backend:
     return backend
 
 
-def json_response(body: bytes | msgspec.Struct, status: int = 200) -> Response:
+def json_response(body: object, status: int = 200) -> Response:
     content = body if isinstance(body, bytes) else wire.encode(body)
     return Response(content, status, media_type="application/json")
+
+
+async def soon(holds: Callable[[], bool]) -> bool:
+    """Waits for this replica to hear of a change that Kafka has already acknowledged."""
+    for _ in range(_LOOKS):
+        if holds():
+            return True
+        await asyncio.sleep(_CATCH_UP_SECONDS / _LOOKS)
+    return holds()

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import random
 from collections import deque
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import msgspec
 from glowplug.config.settings import Settings
 from glowplug.contracts import limits, wire
 from glowplug.contracts.errors import RequestConflictError
-from glowplug.contracts.events import Event, Lookup, Request, Retraction
+from glowplug.contracts.events import Event, Lookup, Merge, Request, Requests, Retraction
 from glowplug.ops.service import until_first_ends
 from glowplug.step.serving import body_hash
 from glowplug.streaming.log_reading import Reader, reading
@@ -36,13 +36,16 @@ class _Addressed(msgspec.Struct, gc=False):
 
     user_id: str
     request_id: str | None
-    kind: str = ""  # Only a conflict and a receipt have one.
+    kind: str = ""  # Lists and profiles have none.
     deadline: float | None = None
 
 
+Question = Request | Lookup | Merge
+
+
 class _Caller(NamedTuple):
-    event: Request | Lookup
-    answer: asyncio.Future[bytes]
+    event: Question
+    answer: asyncio.Future[bytes | None]  # None is a conflict.
 
 
 _read_address = msgspec.json.Decoder(_Addressed).decode
@@ -87,26 +90,44 @@ class Exchange:
         records = [self._record(event) for event in events]
         await self.publisher.publish(records, self._settings.publish_timeout_seconds)
 
-    async def ask(self, event: Request | Lookup, seconds: float) -> bytes | None:
-        """The worker's answer as JSON, or None if it is late. Raises RequestConflictError."""
-        record = self._record(event)
-        address = (event.user_id, event.request_id)
-        answer = asyncio.get_running_loop().create_future()
-        callers = self._waiting.setdefault(address, [])
-        if callers and _is_another_body(callers[0].event, event):
-            raise RequestConflictError
-        callers.append(caller := _Caller(event, answer))
-        try:
+    async def ask(self, event: Question | Requests, seconds: float) -> list[bytes] | None:
+        """The worker's answers as JSON, or None if one is late. Raises RequestConflictError."""
+        with suppress(TimeoutError, NotPublishedError), self._expecting(event) as answers:
             async with asyncio.timeout(seconds):
-                await self.publisher.deliver([record])
-                found: bytes = await answer
-                return found
-        except TimeoutError, NotPublishedError:
-            return answer.result() if answer.done() and not answer.cancelled() else None
+                await self.publisher.deliver([self._record(event)])
+                await asyncio.wait(answers)
+        return _results(answers)
+
+    async def tell_and_wait(self, event: Merge) -> bytes | None:
+        """As `tell`, and then the answer, if it comes in time."""
+        with self._expecting(event) as answers:
+            await self.tell([event])
+            await asyncio.wait(answers, timeout=self._settings.publish_timeout_seconds)
+        return next(iter(_results(answers) or ()), None)
+
+    @contextmanager
+    def _expecting(
+        self, event: Question | Requests
+    ) -> Iterator[list[asyncio.Future[bytes | None]]]:
+        questions: Sequence[Question] = event.requests if isinstance(event, Requests) else [event]
+        loop = asyncio.get_running_loop()
+        callers = {
+            _address_of(question): _Caller(question, loop.create_future()) for question in questions
+        }
+        for address, caller in callers.items():
+            if address in self._waiting and _is_another_body(
+                self._waiting[address][0].event, caller.event
+            ):
+                raise RequestConflictError
+        for address, caller in callers.items():
+            self._waiting.setdefault(address, []).append(caller)
+        try:
+            yield [caller.answer for caller in callers.values()]
         finally:
-            callers.remove(caller)
-            if not callers:
-                del self._waiting[address]
+            for address, caller in callers.items():
+                self._waiting[address].remove(caller)
+                if not self._waiting[address]:
+                    del self._waiting[address]
 
     def retract(self, retraction: Retraction) -> None:
         """Sends it in the background, however long Kafka is away."""
@@ -125,14 +146,12 @@ class Exchange:
                 with suppress(ValueError, RecursionError):  # Not a worker's answer, so nobody's.
                     to = _read_address(record.value or b"")
                     for event, answer in self._waiting.get((to.user_id, to.request_id), ()):
-                        if not to.kind and not answer.done():
-                            answer.set_result(record.value or b"")
-                        elif (
-                            to.kind == "conflict"
-                            and to.deadline == event.deadline
-                            and not answer.done()
-                        ):
-                            answer.set_exception(RequestConflictError())
+                        if answer.done() or to.kind == "receipt":
+                            continue
+                        if to.kind != "conflict":
+                            answer.set_result(record.value)
+                        elif to.deadline == getattr(event, "deadline", None):
+                            answer.set_result(None)
 
     async def _keep_retracting(self) -> None:
         while True:
@@ -152,7 +171,18 @@ class Exchange:
                 self._retractions.popleft()
 
 
-def _is_another_body(first: Request | Lookup, second: Request | Lookup) -> bool:
+def _address_of(question: Question) -> tuple[str, str | None]:
+    return "" if isinstance(question, Merge) else question.user_id, question.request_id
+
+
+def _results(answers: list[asyncio.Future[bytes | None]]) -> list[bytes] | None:
+    came = [answer.result() for answer in answers if answer.done()]
+    if None in came:
+        raise RequestConflictError
+    return list(filter(None, came)) if len(came) == len(answers) else None
+
+
+def _is_another_body(first: Question, second: Question) -> bool:
     """Answers are matched by id, so the second caller would get the first one's."""
     return (
         isinstance(first, Request)

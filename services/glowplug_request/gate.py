@@ -37,6 +37,8 @@ def api_key(settings: Settings) -> str | None:
         raise GlowplugError(
             f"set GLOWPLUG_API_KEY to listen on {settings.host}, which other machines can reach"
         )
+    if settings.serving_key and key in (None, "", settings.serving_key.get_secret_value()):
+        raise GlowplugError("GLOWPLUG_SERVING_KEY needs a GLOWPLUG_API_KEY that differs from it")
     return key or None
 
 
@@ -55,15 +57,21 @@ def _names_loopback(host_header: bytes) -> bool:
 _is_from_a_proxy = re.compile(
     rb"(x-)?(original-)?forwarded|via$|.*(real|client|connecting)-ip$"
 ).match
+_is_for_storefronts = re.compile(
+    r"/v1/(recommendations|feedback|users/.+/merge)", re.DOTALL
+).fullmatch
 
 
 class Gate:
     """Guards everything under /v1. Health, metrics, the API's docs and the page are open."""
 
-    def __init__(self, app: ASGIApp, key: str | None, max_in_flight: int) -> None:
+    def __init__(self, app: ASGIApp, key: str | None, settings: Settings) -> None:
         self._app = app
         self._key = key.encode() if key else None
-        self._room = max_in_flight
+        self._serving_key = (
+            settings.serving_key.get_secret_value().encode() if settings.serving_key else None
+        )
+        self._room = settings.max_in_flight
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith("/v1/"):
@@ -101,7 +109,11 @@ class Gate:
                 return refusal(HTTPStatus.UNAUTHORIZED, message, "header", forwarding.decode())
         else:
             offered = headers.get(b"x-api-key") or headers.get(b"authorization", b"")[7:]
-            if not hmac.compare_digest(offered, self._key):
+            if self._serving_key and hmac.compare_digest(offered, self._serving_key):
+                if scope["method"] != "POST" or not _is_for_storefronts(scope["path"]):
+                    message = "the serving key may only ask for lists, send feedback and merge"
+                    return refusal(HTTPStatus.FORBIDDEN, message, "header", "authorization")
+            elif not hmac.compare_digest(offered, self._key):
                 message = "send the API key as `Authorization: Bearer KEY` or `X-API-Key: KEY`"
                 return refusal(HTTPStatus.UNAUTHORIZED, message, "header", "authorization")
         if self._room <= 0:

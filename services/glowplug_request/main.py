@@ -32,7 +32,7 @@ def run(settings: Settings) -> None:
     backend = Backend(settings, topics, Exchange(settings, topics), LiveModel(settings, topics))
     server = _Server(
         uvicorn.Config(
-            Gate(create_app(backend), key, settings.max_in_flight),
+            Gate(create_app(backend), key, settings),
             http="httptools",
             lifespan="off",
             log_config=None,

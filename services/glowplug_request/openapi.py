@@ -12,13 +12,14 @@ from glowplug_request.problems import Problems
 _REFERENCE = "#/components/schemas/{name}"
 _REFUSALS = {
     401: "The API key is missing or wrong.",
+    403: "The serving key may not make this call.",
     413: "The body is too large.",
     422: "A field is wrong; `loc` names it.",
     429: "Too many calls are in flight.",
 }
 _OTHER_REFUSALS = {
-    404: "There is no such item or user.",
-    409: "The `request_id` is that of an earlier request with another body.",
+    404: "There is no such item or placement.",
+    409: "The `request_id` has had another body, or the visitor belongs to another account.",
     503: "Kafka or the worker did not answer. It is safe to retry.",
 }
 

@@ -42,11 +42,13 @@ def naming_the_field(*location: str | int) -> Iterator[None]:
     except (ValueError, OverflowError, RecursionError) as error:
         message = str(error)
         path = found[1] if (found := _PATH.search(message)) else ""
-        steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", path)]
         named = [field[:_MESSAGE_LENGTH] for field in _NAMED_FIELD.findall(message)]
-        raise refusal(
-            HTTPStatus.UNPROCESSABLE_CONTENT, message, *location, *steps, *named
-        ) from None
+        if named and named[0].startswith("filter."):
+            named = named[0].split(".")
+        steps = [
+            int(step) if step.isdecimal() else step for step in (*re.findall(r"\w+", path), *named)
+        ]
+        raise refusal(HTTPStatus.UNPROCESSABLE_CONTENT, message, *location, *steps) from None
 
 
 async def refuse_unknown_parameters(request: Request) -> None:

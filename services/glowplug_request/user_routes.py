@@ -1,6 +1,5 @@
-"""The calls about users: recommendations, feedback, look-up and erasure."""
+"""The calls about users: feedback, look-up, merging and erasure."""
 
-import logging
 import secrets
 import time
 from http import HTTPStatus
@@ -9,69 +8,33 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Response
 from fastapi import Request as Call
-from msgspec.structs import asdict, replace
-from prometheus_client import Counter
+from msgspec.structs import asdict
 
-from glowplug.config.placements import placement_named
 from glowplug.contracts import events, limits
-from glowplug.contracts.answers import Profile, Recommendation
-from glowplug.policies import policy_type
-from glowplug.step import step
+from glowplug.contracts.answers import MergeReceipt, Profile
 from glowplug.step.feedback import judge
-from glowplug.users.state import UserState
-from glowplug_request.backend import Accepted, Backend, PathId, backend_of, json_response
+from glowplug.step.users import read_cursor
+from glowplug_request.backend import (
+    Accepted,
+    Cursor,
+    PageLength,
+    PathId,
+    backend_of,
+    json_response,
+)
 from glowplug_request.openapi import described
 from glowplug_request.problems import naming_the_field, read_body, refusal
 
-log = logging.getLogger(__name__)
-
 router = APIRouter(tags=["users"])
-
-RECOMMENDATIONS = Counter("glowplug_recommendations_total", "Lists served over HTTP.")
-FALLBACKS = Counter("glowplug_fallbacks_total", "Lists that were the popular fallback.")
 
 FeedbackBatch = (
     events.FeedbackBody
     | Annotated[list[events.FeedbackBody], msgspec.Meta(max_length=limits.BATCH_LENGTH)]
 )
 
-_REQUEST = msgspec.json.Decoder(events.RequestBody)
+_MERGE = msgspec.json.Decoder(events.MergeBody)
+_read_receipt = msgspec.json.Decoder(MergeReceipt).decode
 _FEEDBACK: msgspec.json.Decoder[FeedbackBatch] = msgspec.json.Decoder(FeedbackBatch)
-
-
-@router.post(
-    "/v1/recommendations",
-    **described(body=events.RequestBody, answer=Recommendation, may_fail=(409,)),
-)
-async def recommend(call: Call) -> Response:
-    """A user's next items. If the worker misses the deadline, a popular list marked `fallback`."""
-    backend = backend_of(call)
-    body = await read_body(call, _REQUEST)
-    with naming_the_field("body"):
-        placement_named(body.placement)
-        policy_type(body.policy or "default")
-    request_id = body.request_id = body.request_id or secrets.token_hex(8)
-    seconds = backend.settings.deadline_seconds
-    request = events.Request(
-        **asdict(body),
-        deadline=time.time() + seconds,
-        reply_partition=backend.exchange.reply_partition,
-    )
-    answer = await backend.exchange.ask(request, seconds)
-    RECOMMENDATIONS.inc()
-    if answer is not None:
-        log.debug("served a list", extra={"request_id": request_id})
-        return json_response(answer)
-
-    FALLBACKS.inc()
-    log.warning("served the fallback", extra={"request_id": request_id})
-    if not request.preview:
-        backend.exchange.retract(
-            events.Retraction(
-                user_id=body.user_id, request_id=request_id, deadline=request.deadline
-            )
-        )
-    return json_response(_fallback(backend, request))
 
 
 @router.post("/v1/feedback", **described(202, body=FeedbackBatch, answer=Accepted, may_fail=(503,)))
@@ -93,11 +56,17 @@ async def feedback(call: Call) -> Response:
 
 
 @router.get("/v1/users/{user_id:id}", **described(answer=Profile, may_fail=(503,)))
-async def profile(call: Call, user_id: PathId) -> Response:
+async def profile(
+    call: Call, user_id: PathId, after: Cursor = "", limit: PageLength = 500
+) -> Response:
     """What has been learnt about a user. For a user who is not known, it is empty."""
     backend = backend_of(call)
     seconds = backend.settings.publish_timeout_seconds
+    with naming_the_field("query"):
+        read_cursor(after or "0")
     lookup = events.Lookup(
+        after=after,
+        limit=limit,
         user_id=user_id,
         request_id=secrets.token_hex(8),
         deadline=time.time() + seconds,
@@ -106,20 +75,30 @@ async def profile(call: Call, user_id: PathId) -> Response:
     answer = await backend.exchange.ask(lookup, seconds)
     if answer is None:
         raise refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the worker did not answer in time")
-    return json_response(answer)
+    return json_response(answer[0])
+
+
+@router.post(
+    "/v1/users/{user_id:id}/merge",
+    **described(202, body=events.MergeBody, answer=Accepted, may_fail=(409, 503)),
+)
+async def merge(call: Call, user_id: PathId) -> Response:
+    """At login, gives a visitor's history to this account. It is safe to retry."""
+    exchange = backend_of(call).exchange
+    event = events.Merge(
+        user_id=user_id,
+        visitor=(await read_body(call, _MERGE)).visitor,
+        request_id=secrets.token_hex(8),
+        reply_partition=exchange.reply_partition,
+    )
+    receipt = await exchange.tell_and_wait(event)
+    if receipt and (why := _read_receipt(receipt).refusal):
+        raise refusal(HTTPStatus.CONFLICT, why, "body", "from")
+    return json_response(Accepted(1), HTTPStatus.ACCEPTED)
 
 
 @router.delete("/v1/users/{user_id:id}", **described(202, answer=Accepted, may_fail=(503,)))
 async def erase(call: Call, user_id: PathId) -> Response:
-    """Clears a user from the state, the archive and the evaluator, and from later models."""
+    """Clears a user and their merged visitors from the state, the log and the evaluator."""
     await backend_of(call).exchange.tell([events.Erasure(user_id=user_id)])
     return json_response(Accepted(1), HTTPStatus.ACCEPTED)
-
-
-def _fallback(backend: Backend, request: events.Request) -> Recommendation:
-    """What a user with no history would get from `popular`, under this request's filters."""
-    preview = replace(request, policy="popular", preview=True, deadline=None)
-    _, (recommendation,) = step(UserState(), [preview], backend.live.world, time.time())
-    assert isinstance(recommendation, Recommendation)
-    recommendation.fallback = True
-    return recommendation

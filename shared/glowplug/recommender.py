@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile, ZipFile
@@ -10,11 +10,15 @@ from zipfile import BadZipFile, ZipFile
 import msgspec
 import numpy as np
 
+from glowplug.catalogue.search import search
+from glowplug.config.placements import placement_named
 from glowplug.config.rules import Rules
+from glowplug.contracts import limits
 from glowplug.contracts.answers import Profile, Recommendation, SimilarItems
 from glowplug.contracts.errors import FormatError, require_version
-from glowplug.contracts.events import Erasure, Event, Feedback, Lookup, Request
-from glowplug.contracts.items import Item
+from glowplug.contracts.events import Erasure, Event, Feedback, Lookup, Merge, Request, Requests
+from glowplug.contracts.items import Item, ItemPage, NamedItem, Patch, details_of
+from glowplug.contracts.list_rules import PlacementBody
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import Dataset
 from glowplug.datasets.imports import import_events
@@ -23,8 +27,9 @@ from glowplug.policies.model import Model
 from glowplug.policies.trained import TrainedModel
 from glowplug.ranking.similar import Metric, SimilarQuery, similar_items
 from glowplug.signals.signals import Snapshot
-from glowplug.step import World, step
+from glowplug.step import Forward, World, step
 from glowplug.step.counting import increments_of
+from glowplug.step.placements import check_name, check_placement
 from glowplug.storage.store import write_durably
 from glowplug.training import model_file, signals_file
 from glowplug.training.from_log import train_from_log
@@ -42,6 +47,7 @@ class _Saved(msgspec.Struct):
     states: dict[str, bytes]
     tombstones: dict[bytes, bytes] = {}
     contexts: list[EventContext] = []
+    placements: dict[str, PlacementBody] = {}
 
 
 def _checked[Checked](value: object, expected: type[Checked]) -> Checked:
@@ -106,6 +112,14 @@ class Recommender:
         recommendation: Recommendation = self.apply(request)[-1]
         return recommendation
 
+    def recommend_all(self, requests: Sequence[Mapping[str, Any]]) -> list[Recommendation]:
+        """For an array of one user's requests, lists with no item in two of them."""
+        checked = _checked(list(requests), list[Request])
+        batch = _checked(
+            {"user_id": checked[0].user_id if checked else "", "requests": checked}, Requests
+        )
+        return [output for output in self.apply(batch) if isinstance(output, Recommendation)]
+
     def feedback(
         self,
         user_id: str | int,
@@ -122,9 +136,15 @@ class Recommender:
         query = _checked({"k": k, "metric": metric}, SimilarQuery)
         return similar_items(self.world.model, str(item_id), query.k, query.metric, self._clock())
 
-    def profile(self, user_id: str | int) -> Profile:
-        profile: Profile = self.apply(Lookup(user_id=str(user_id), request_id="profile"))[-1]
+    def profile(self, user_id: str | int, **paging: Any) -> Profile:
+        """`paging` is `after` and `limit`."""
+        lookup = _checked({"user_id": user_id, "request_id": "profile", **paging}, Lookup)
+        profile: Profile = self.apply(lookup)[-1]
         return profile
+
+    def merge(self, user_id: str | int, from_: str | int) -> None:
+        """Gives the history of the visitor `from_` to this account."""
+        self.apply(_checked({"user_id": user_id, "from": from_}, Merge))
 
     def erase(self, user_id: str | int) -> None:
         self.apply(Erasure(user_id=str(user_id)))
@@ -136,16 +156,43 @@ class Recommender:
             [model.catalogue.dated(item, now) for item in _checked(list(items), list[Item])]
         )
 
+    def get_item(self, item_id: str | int) -> NamedItem:
+        """Raises KeyError for an item that is not in the catalogue, as `patch_item` does."""
+        return details_of(self.world.model.catalogue.get(str(item_id)))
+
+    def list_items(self, q: str = "", after: str = "", limit: int = 100) -> ItemPage:
+        if not 1 <= limit <= limits.PAGE_LENGTH:
+            raise ValueError(f"`limit` must be from 1 to {limits.PAGE_LENGTH:,}")
+        return next(filter(None, search(self.world.model.catalogue, q, after, limit)))
+
+    def patch_item(self, item_id: str | int, **fields: Any) -> None:
+        model, patch = self.world.model, _checked({"item_id": item_id, **fields}, Patch)
+        model.put_items([patch.applied_to(model.catalogue.get(patch.item_id))])
+
+    def put_placement(self, name: str, **fields: Any) -> None:
+        placement = _checked(fields, PlacementBody)
+        check_placement(name, placement, self.world.placements)
+        self.world = self.world._replace(placements={**self.world.placements, name: placement})
+
+    def get_placement(self, name: str) -> PlacementBody:
+        return placement_named(name, self.world.placements)
+
+    def delete_placement(self, name: str) -> None:
+        check_name(name)
+        others = {other: rules for other, rules in self.world.placements.items() if other != name}
+        self.world = self.world._replace(placements=others)
+
     def retrain(self, seed: int = 0) -> None:
         """Trains on all that the users' states hold, for every policy that has been in use."""
-        model, rules = self.world
+        model = self.world.model
         items = model.catalogue.items.values()
         events, facts = log_of(self._states, self._contexts)
         stocked = [item for item in items if not item.deleted]
         trained = train_from_log(
             events, facts, stocked, policies=self._wanted, seed=seed, now=self._clock()
         )
-        self.world = World(Model(trained.model, items, model.version + 1, trained.snapshot), rules)
+        model = Model(trained.model, items, model.version + 1, trained.snapshot)
+        self.world = self.world._replace(model=model)
 
     def apply(self, event: Event) -> list[Any]:
         """Runs one event through the step, and returns the step's outputs."""
@@ -154,26 +201,31 @@ class Recommender:
         state, outputs = step(before, (event,), self.world, self._clock())
         if (added := increments_of(before, outputs, self.world.model.catalogue)) is not None:
             self.world.model.signals.add(added)
-        if isinstance(event, Request) and event.policy:
-            self._wanted.add(event.policy)
-        if isinstance(event, Erasure):
+        for request in getattr(event, "requests", [event]):
+            if isinstance(request, Request) and outputs:
+                self._wanted.add(self.world.policy_of(request))
+        if isinstance(event, Erasure) and state is not before:
             self._tombstones[key] = stored.tombstone_of(state)
             self._states.pop(user_id, None)
             self._contexts = self._contexts.without(user_id)
         elif state is not before:
             self._states[user_id] = state
             self._contexts.take_from(outputs)
+        for forward in [output for output in outputs if isinstance(output, Forward)]:
+            outputs.remove(forward)
+            outputs += self.apply(forward.event)
         return outputs
 
     def save(self, path: str | Path) -> None:
         """Writes the model, the catalogue, the signals, the rules and every user to one file."""
-        model, rules = self.world
+        model, rules, placements = self.world
         saved = _Saved(
             rules={name: getattr(rules, name) for name in Rules.model_fields},
             items=list(model.catalogue.items.values()),
             states={user_id: stored.pack(state) for user_id, state in self._states.items()},
             tombstones=self._tombstones,
             contexts=list(self._contexts.rows),
+            placements=dict(placements),
         )
         zipped = io.BytesIO()
         with ZipFile(zipped, "w") as file:
@@ -200,4 +252,5 @@ class Recommender:
         )
         recommender._states = {key: stored.unpack(data) for key, data in saved.states.items()}
         recommender._tombstones, recommender._contexts = saved.tombstones, Contexts(saved.contexts)
+        recommender.world = recommender.world._replace(placements=saved.placements)
         return recommender

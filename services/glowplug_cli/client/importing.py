@@ -3,30 +3,25 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from operator import attrgetter
 
-from msgspec.structs import replace
 from rich.progress import Progress
 
 from glowplug.config.settings import Settings
 from glowplug.contracts import wire
 from glowplug.contracts.errors import FormatError, GlowplugError
-from glowplug.contracts.items import Item, ItemDetails
+from glowplug.contracts.items import Item, Patch
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import Dataset
 from glowplug.datasets.imports import import_events
+from glowplug.datasets.item_changes import import_changes
 from glowplug.datasets.table import note
 from glowplug.datasets.types import Meanings
-from glowplug.streaming.catalogue import read_item
+from glowplug.streaming.catalogue import item_after, key_of
 from glowplug.streaming.control import Retrain, read_registry
 from glowplug.streaming.log_reading import read_all
 from glowplug.streaming.topics import open_topics
 from glowplug_cli.client.receipts import receipts
 from glowplug_cli.client.session import Session
-
-_FROM_FILES = ("title", "categories", "year")  # An import leaves an item's other fields alone.
-_details = attrgetter(*_FROM_FILES)
-_NO_DETAILS = _details(ItemDetails())
 
 
 def deployed_scale(settings: Settings, *, required: bool = True) -> Scale | None:
@@ -62,7 +57,10 @@ def send_dataset(
     session: Session, dataset: Dataset, bars: Progress, update_items: bool = False
 ) -> Counter[str]:
     """Returns once the workers have applied all of it. Counts the rows left out, by cause."""
-    send_items(session, dataset.items, update_items)
+    changes = import_changes(dataset, catalogue(session), update_items)
+    send_items(session, changes.records)
+    if left := changes.counts["left"]:
+        note(f"items left as the catalogue has them: {left:,}; --update-items replaces them")
     sending = bars.add_task("Sending", total=dataset.feedback.height)
     with receipts(session.settings, session.topics) as inbox:
         for batch in import_events(dataset):
@@ -78,23 +76,12 @@ def catalogue(session: Session) -> dict[str, Item]:
     known: dict[str, Item] = {}
     for record in read_all(session.settings, session.topics.items):
         with suppress(FormatError):
-            item = read_item(record.key, record.value)
-            known[item.item_id] = item
+            if item := item_after(record.key, record.value, known):
+                known[item.item_id] = item
     return known
 
 
-def send_items(session: Session, items: Iterable[Item], update: bool = False) -> None:
-    """Creates missing entries and fills in bare ones. It never revives an item or blanks one."""
-    known, left = catalogue(session), 0
-    for item in items:
-        if present := known.get(item.item_id):
-            if present.deleted or _details(item) in (_NO_DETAILS, _details(present)):
-                continue
-            if _details(present) != _NO_DETAILS and not update:
-                left += 1
-                continue
-            item = replace(present, **dict(zip(_FROM_FILES, _details(item), strict=True)))
-        session.send(session.topics.items, 0, item.item_id.encode(), wire.encode(item))
+def send_items(session: Session, changes: Iterable[Item | Patch]) -> None:
+    for change in changes:
+        session.send(session.topics.items, 0, key_of(change), wire.encode(change))
     session.confirm()
-    if left:
-        note(f"items left as the catalogue has them: {left:,}; --update-items replaces them")

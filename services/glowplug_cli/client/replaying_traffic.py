@@ -14,7 +14,7 @@ from glowplug.datasets.dataset import Dataset
 from glowplug.evaluation.moments import Moment, TimeSplit, split_by_time
 from glowplug.evaluation.next_protocol import Lists, request_before
 from glowplug.evaluation.next_results import NextResults, score_lists
-from glowplug_cli.client.importing import import_dataset, send_items
+from glowplug_cli.client.importing import catalogue, import_dataset, send_items
 from glowplug_cli.client.session import Session
 
 _MOMENTS = 2_000
@@ -57,12 +57,15 @@ def schedule(
     def moved(then: float) -> float:
         return start + (then - moments[0].time) / speed
 
+    known = catalogue(session)
     send_items(
         session,
         [
             msgspec.structs.replace(item, published_at=moved(item.published_at))
             for item in split.later_items
-            if item.published_at and item.published_at <= moments[-1].time
+            if item.published_at
+            and item.published_at <= moments[-1].time
+            and item.item_id not in known
         ],
     )
     for moment in moments:

@@ -1,1 +1,1 @@
-"""Items as columns."""
+"""Items as columns, and filters."""

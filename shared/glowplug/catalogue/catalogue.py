@@ -9,12 +9,14 @@ from itertools import count, repeat
 import numpy as np
 from msgspec.structs import replace
 
+from glowplug.catalogue.attributes import AttributeColumn
 from glowplug.catalogue.column import Column
 from glowplug.catalogue.text import NO_TEXT, Text
 from glowplug.contracts.arrays import NO_ROWS, Bools, Floats, Ints
 from glowplug.contracts.items import Item
 
 _UNKNOWN = repeat(-1)
+_MOST_COLUMNS = 64
 
 
 class Catalogue:
@@ -39,6 +41,8 @@ class Catalogue:
         self._servable = Column(np.zeros(len(item_ids), bool))
         self._servable_from = self._servable_until = 0.0  # In between, no row opens or closes.
         self._rows_by_category: dict[str, array[int]] = {}
+        self.columns: dict[str, AttributeColumn] = {}  # Those that rules have named, latest last.
+        self._sorted_ids: list[str] = []
 
     @property
     def years(self) -> Floats:
@@ -71,6 +75,34 @@ class Catalogue:
         found = (self._rows_by_category.get(name) for name in categories)
         return np.concatenate([NO_ROWS, *(np.frombuffer(rows, np.intc) for rows in found if rows)])
 
+    def mask(self, rows: Ints) -> Bools:
+        mask = np.zeros(len(self.item_ids), bool)
+        mask[rows] = True
+        return mask
+
+    def column(self, field: str) -> AttributeColumn:
+        """Built when a rule first names the field, and from then on kept current."""
+        column = self.columns.pop(field, None)
+        if column is None or column.is_littered:
+            column, size = AttributeColumn(field), len(self.item_ids)
+            column.put(range(size), list(map(self.items.get, self.item_ids)), size)
+        self.columns[field] = column
+        if len(self.columns) > _MOST_COLUMNS:
+            del self.columns[next(iter(self.columns))]
+        return column
+
+    def sorted_ids(self) -> list[str]:
+        if len(self._sorted_ids) < len(self.item_ids):
+            self._sorted_ids += self.item_ids[len(self._sorted_ids) :]
+            self._sorted_ids.sort()
+        return self._sorted_ids
+
+    def get(self, item_id: str) -> Item:
+        """Raises KeyError for an item that is unknown or deleted."""
+        if self.items[item_id].deleted:
+            raise KeyError(item_id)
+        return self.items[item_id]
+
     def title(self, item_id: str) -> str:
         item = self.items.get(item_id)
         return item.title if item else ""
@@ -102,6 +134,8 @@ class Catalogue:
         self._opens_at.values[rows] = [item.published_at or 0.0 for item in stocked]
         self._closes_at.values[rows] = [_closes_at(item) for item in stocked]
         self._update_servable(rows)
+        for column in self.columns.values():
+            column.put(rows, stocked, len(self.item_ids))
         return described
 
     def _add_rows(self, item_ids: list[str]) -> None:

@@ -1,6 +1,9 @@
 """Where a list goes, and how it behaves there."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from glowplug.contracts.list_rules import PlacementBody
 
 
 class Placement(NamedTuple):
@@ -14,9 +17,18 @@ PLACEMENTS = {
     "item": Placement(rests=False, silence_is_skip=False),
     "cart": Placement(rests=False, silence_is_skip=False),
 }
+_AS_STORED = {name: PlacementBody(base=name) for name in PLACEMENTS}
 
 
-def placement_named(name: str) -> Placement:
-    if name not in PLACEMENTS:
-        raise ValueError(f"`placement` must be one of {', '.join(PLACEMENTS)}, not {name!r}")
-    return PLACEMENTS[name]
+def placement_named(name: str, stored: Mapping[str, PlacementBody]) -> PlacementBody:
+    found = _AS_STORED.get(name) or stored.get(name)
+    if found is None:
+        known = ", ".join([*PLACEMENTS, *sorted(stored)][:30])
+        raise ValueError(f"`placement` must be one of {known}, not {name!r}")
+    return found
+
+
+def base_of(placement: PlacementBody) -> Placement:
+    if placement.base not in PLACEMENTS:
+        raise ValueError(f"`base` must be one of {', '.join(PLACEMENTS)}, not {placement.base!r}")
+    return PLACEMENTS[placement.base]

@@ -85,7 +85,7 @@ class Rules(BaseModel):
             return self.scale
         return Scale(self.scale.low, self.scale.high, self.like_at)
 
-    @cached_property
+    @property
     def reranks(self) -> bool:
         penalties = self.diversity + self.freshness + self.dislike_penalty
         return penalties > 0 or self.category_share < 1

@@ -37,6 +37,7 @@ class Settings(BaseSettings, Rules):
     port: Annotated[int, Field(ge=0, le=65535)] = 0  # 0 means the service's own.
     api_key: SecretStr | None = None
     api_key_file: Path | None = None
+    serving_key: SecretStr | None = None
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     deadline_seconds: Seconds = 0.5

@@ -3,6 +3,9 @@
 from typing import Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
+
+from glowplug.contracts.fields import Attributes
 
 
 class Reason(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -27,10 +30,19 @@ class Reason(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Recommended(msgspec.Struct, gc=False):
+    """The fields after `reason` are there if the request's `include` names them."""
+
     item_id: str
     score: float
     title: str
     reason: Reason
+    categories: tuple[str, ...] | UnsetType = UNSET
+    year: int | UnsetType | None = UNSET
+    description: str | UnsetType = UNSET
+    attributes: Attributes | UnsetType = UNSET
+    available: bool | UnsetType = UNSET
+    published_at: float | UnsetType | None = UNSET
+    expires_at: float | UnsetType | None = UNSET
 
 
 class Recommendation(msgspec.Struct, kw_only=True, gc=False):
@@ -75,7 +87,7 @@ class KnownFact(msgspec.Struct, gc=False):
 
 
 class Profile(msgspec.Struct, kw_only=True, gc=False):
-    """What is known of a user. `facts` holds the latest of `fact_count`, newest first."""
+    """What is known of a user. `facts` is one page of `fact_count`, newest first."""
 
     v: Literal[1] = 1
     user_id: str
@@ -87,6 +99,8 @@ class Profile(msgspec.Struct, kw_only=True, gc=False):
     facts: list[KnownFact]
     favourite_categories: tuple[str, ...]
     liked_categories: dict[str, int]
+    next: str | None = None  # The `after` of the next page, if there is one.
+    merged_into: str | None = None
 
 
 class Conflict(msgspec.Struct, kw_only=True, tag="conflict", tag_field="kind", gc=False):
@@ -106,3 +120,12 @@ class Receipt(msgspec.Struct, kw_only=True, tag="receipt", tag_field="kind", gc=
     request_id: str
     known: int
     erased: int
+
+
+class MergeReceipt(msgspec.Struct, kw_only=True, tag="merge-receipt", tag_field="kind", gc=False):
+    """A merge is complete, or was refused. It may end at any user, so only its id addresses it."""
+
+    v: Literal[1] = 1
+    user_id: str = ""
+    request_id: str
+    refusal: str | None = None

@@ -10,6 +10,8 @@ from msgspec import Meta
 
 from glowplug.contracts import limits
 from glowplug.contracts.fields import Categories, Context, Id, Ids, Name, Timestamp, epoch_seconds
+from glowplug.contracts.filters import Filter, parse_filter
+from glowplug.contracts.list_rules import Boosts, PlacementBody, Promotions
 from glowplug.contracts.reactions import Scale
 
 Version = Literal[1]
@@ -38,11 +40,22 @@ class RequestBody(_AboutUser, kw_only=True):
     placement: Name = "feed"
     context: Context = {}
     context_items: Ids = []
+    filter: Filter | None = None
+    boost: Boosts = []
+    promote: Promotions = []
+    repeats: bool | None = None
+    distinct_by: Name | None = None
+    include: Annotated[tuple[Name, ...], Meta(max_length=limits.INCLUDED_FIELDS)] = ()
+    after: Annotated[
+        Name | None, Meta(description="The `recommendation_id` of the page before.")
+    ] = None
 
     def __post_init__(self) -> None:
         self.user_id = str(self.user_id)
         if self.request_id is not None:
             self.request_id = str(self.request_id)
+        if self.filter:
+            parse_filter(self.filter)
         if self.exclude:
             self.exclude = list(map(str, self.exclude))
         if self.context_items:
@@ -93,6 +106,8 @@ class Request(RequestBody, kw_only=True, tag="request", tag_field="kind"):
     deadline: float | None = None
     reply_partition: Partition | None = None
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] | None = None
+    stored_placement: PlacementBody | None = None  # As the request service knows it.
+    asked_as: Name | None = None  # The visitor who asked, and has since been merged into this user.
 
 
 class Feedback(FeedbackBody, kw_only=True, tag="feedback", tag_field="kind"):
@@ -107,6 +122,20 @@ class Feedback(FeedbackBody, kw_only=True, tag="feedback", tag_field="kind"):
 class _Command(_AboutUser, kw_only=True, tag_field="kind"):
     v: Version = 1
     sent_at: SentAt = None
+
+
+class Requests(_Command, kw_only=True, tag="requests"):
+    """Several lists for one user, with no item in two of them. Each gets an answer of its own."""
+
+    requests: Annotated[list[Request], Meta(min_length=1, max_length=limits.REQUESTS_AT_ONCE)]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(request.user_id != self.user_id for request in self.requests):
+            raise ValueError("`user_id` must be the same in every request")
+        ids = [request.request_id for request in self.requests if request.request_id]
+        if len(set(ids)) < len(ids):
+            raise ValueError("`request_id` must differ from request to request")
 
 
 class Retraction(_Command, kw_only=True, tag="retraction"):
@@ -139,17 +168,76 @@ class Lookup(_Command, kw_only=True, tag="lookup"):
     request_id: Name
     deadline: float | None = None
     reply_partition: Partition | None = None
+    after: str | None = None
+    limit: Annotated[int, Meta(ge=1, le=limits.PAGE_LENGTH)] = 500
 
 
 class Erasure(_Command, kw_only=True, tag="erasure"):
-    """Forgets everything about a user."""
+    """Forgets everything about a user, and about the visitors who were merged into them."""
+
+    with_account: bool = False  # It follows from the erasure of the account of this visitor.
+
+
+class MergeBody(msgspec.Struct, forbid_unknown_fields=True):
+    """Gives a visitor's history to an account."""
+
+    visitor: Id = msgspec.field(name="from")
+
+
+class _MergeStep(_Command, kw_only=True):
+    request_id: Name | None = None  # With one, the last step sends a receipt.
+    reply_partition: Partition | None = None
+
+
+class Merge(_MergeStep, kw_only=True, tag="merge"):
+    """Gives a visitor's history to the account in `user_id`."""
+
+    visitor: Id = msgspec.field(name="from")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.visitor = str(self.visitor)
+
+
+class HandOver(_MergeStep, kw_only=True, tag="hand-over"):
+    """The second step of a merge, at the visitor."""
+
+    account: Name
+
+
+class Adoption(_MergeStep, kw_only=True, tag="adoption"):
+    """The third step of a merge, at the account."""
+
+    path: Annotated[list[Name], Meta(min_length=1)]  # The visitor, then whoever passed it on.
+    handed_at: float
+    state: bytes  # The visitor's, packed.
+
+
+class Disowning(_Command, kw_only=True, tag="disowning"):
+    """A visitor who was merged into this account has been erased."""
+
+    visitor: Name
 
 
 class Tick(_Command, kw_only=True, tag="tick"):
     """Time has passed. The worker gives itself one when a user's last list has gone stale."""
 
 
-Event = Request | Feedback | Retraction | Import | Replay | Lookup | Erasure | Tick
+Event = (
+    Request
+    | Requests
+    | Feedback
+    | Retraction
+    | Import
+    | Replay
+    | Lookup
+    | Erasure
+    | Tick
+    | Merge
+    | HandOver
+    | Adoption
+    | Disowning
+)
 
 
 def check_time(timestamp: float | None, now: float) -> None:

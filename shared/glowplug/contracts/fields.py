@@ -25,10 +25,8 @@ _Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float
 _Word = Annotated[str, Meta(max_length=limits.ID_LENGTH)]
 _Text = Annotated[str, Meta(max_length=limits.TITLE_LENGTH)]
 Context = Annotated[dict[Name, _Text | _Number | bool], Meta(max_length=limits.CONTEXT_FIELDS)]
-Attributes = Annotated[
-    dict[Name, _Text | _Number | bool | Annotated[list[_Word], Meta(max_length=limits.CATEGORIES)]],
-    Meta(max_length=limits.ATTRIBUTES),
-]
+AttributeValue = _Text | _Number | bool | Annotated[list[_Word], Meta(max_length=limits.CATEGORIES)]
+Attributes = Annotated[dict[Name, AttributeValue], Meta(max_length=limits.ATTRIBUTES)]
 
 # As seconds this is the year 5138 and as milliseconds 1973, so the two are never confused.
 MILLISECONDS_FROM = 1e11

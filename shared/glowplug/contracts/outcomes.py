@@ -125,8 +125,16 @@ class ReplayStarted(_Outcome, kw_only=True, tag="replay-started"):
     best_rewards: list[float]
 
 
+class Merged(_Outcome, kw_only=True, tag="merged"):
+    """All that this visitor has done now belongs to an account."""
+
+    account: str
+
+
 class Erased(_Outcome, kw_only=True, tag="erased"):
     """Everything before this about the user must be forgotten."""
 
 
-Outcome = Shown | Ignored | Retracted | Reacted | Undone | Imported | ReplayStarted | Erased
+Outcome = (
+    Shown | Ignored | Retracted | Reacted | Undone | Imported | ReplayStarted | Merged | Erased
+)

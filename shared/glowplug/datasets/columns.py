@@ -37,6 +37,10 @@ _HEADERS = {
     "title": ("title", "name", "movietitle", "itemname", "productname"),
     "categories": ("categories", "genres", "category", "genre", "tags", "class"),
     "year": ("year", "releaseyear", "releasedate"),
+    "description": ("description",),
+    "available": ("available",),
+    "published_at": ("publishedat",),
+    "expires_at": ("expiresat",),
 }
 
 
@@ -101,4 +105,7 @@ def _column_called(name: str) -> str:
 FEEDBACK_COLUMNS = Columns(
     ("user", "item"), ("rating", "time", "type", "value", "event_id", "undo")
 )
-ITEM_COLUMNS = Columns(("id",), ("title", "categories", "year"))
+ITEM_COLUMNS = Columns(
+    ("id",),
+    ("title", "categories", "year", "description", "available", "published_at", "expires_at"),
+)

@@ -33,6 +33,9 @@ class Dataset:
     scale: Scale
     event_types: dict[str, str] = field(default_factory=dict)  # What each custom type acts like.
     unlisted: frozenset[str] = frozenset()  # The items that only the feedback names.
+    # What the items file has columns for. It says nothing about the rest.
+    item_fields: tuple[str, ...] = ("title", "categories", "year")
+    item_attributes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         whole = self.feedback.match_to_schema(FEEDBACK_SCHEMA, missing_columns="insert")

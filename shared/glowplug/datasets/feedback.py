@@ -15,7 +15,7 @@ from glowplug.datasets.columns import plain
 from glowplug.datasets.dataset import FEEDBACK_SCHEMA
 from glowplug.datasets.table import Table, note
 from glowplug.datasets.types import Meanings, read_types
-from glowplug.datasets.values import as_numbers, read_ids, read_times, refuse_unfit_ids
+from glowplug.datasets.values import as_numbers, read_flags, read_ids, read_times, refuse_unfit_ids
 
 STARS = Scale(1, 5)
 HALF_STARS = Scale(0.5, 5)
@@ -41,7 +41,7 @@ def read_feedback(
     if table.cells.is_empty():
         raise GlowplugError(f"{table.name} has no rows")
     users, items = read_ids(table, "user"), read_ids(table, "item")
-    types, undo = read_types(table, meanings), _read_undo(table)
+    types, undo = read_types(table, meanings), read_flags(table, "undo").fill_null(False)
     rated = types.is_in(meanings.types_with("rating")) & ~undo
     values = pl.select(pl.when(rated).then(as_numbers(table["rating"]))).to_series()
     table.refuse("rating", rated & table["rating"].is_null(), "the rating is missing")
@@ -88,14 +88,6 @@ def _read_event_ids(table: Table, events: pl.DataFrame) -> pl.Series:
         "if it names an order, pass --column event_id=",
     )
     return ids
-
-
-def _read_undo(table: Table) -> pl.Series:
-    cells = table["undo"].str.to_lowercase()
-    table.refuse(
-        "undo", ~cells.is_in(["true", "false", "1", "0"]), "`undo` is {}, not true or false"
-    )
-    return cells.is_in(["true", "1"]).fill_null(False)
 
 
 def _read_money(table: Table, carries_money: pl.Series) -> pl.Series:

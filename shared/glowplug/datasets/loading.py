@@ -13,7 +13,7 @@ from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.items import Item
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets import download, movielens
-from glowplug.datasets.catalogue import read_items
+from glowplug.datasets.catalogue import Listing, read_items
 from glowplug.datasets.columns import FEEDBACK_COLUMNS, ITEM_COLUMNS, Columns
 from glowplug.datasets.dataset import FEEDBACK_SCHEMA, Dataset
 from glowplug.datasets.feedback import read_feedback, refuse_overlooked_verdicts
@@ -48,7 +48,7 @@ def load(
         feedback, scale = read_feedback(table, meanings, scale or known_scale, deployed_scale)
         item_columns = replace(ITEM_COLUMNS, likeliest={"id": table.header("item")})
         items_file = Path(items).expanduser() if items else items_beside
-        listed, unlisted = _catalogue(items_file, item_columns.mapped(mapping), feedback)
+        listing, unlisted = _catalogue(items_file, item_columns.mapped(mapping), feedback)
     if like_at is not None:
         try:
             scale = Scale(scale.low, scale.high, like_at)
@@ -56,18 +56,22 @@ def load(
             raise GlowplugError(str(error)) from None
     return Dataset(
         feedback,
-        listed + unlisted,
+        listing.items + unlisted,
         scale,
         dict(meanings.event_types),
         frozenset(item.item_id for item in unlisted),
+        listing.fields,
+        listing.attributes,
     )
 
 
 def load_catalogue(items: Path, columns: Mapping[str, str]) -> Dataset:
     """A data set with no feedback."""
     with _naming_faults(items):
-        listed = _listed_items(items, ITEM_COLUMNS.mapped(columns))
-    return Dataset(FEEDBACK_SCHEMA.to_frame(), listed, Scale())
+        listed, fields, attributes = _listed_items(items, ITEM_COLUMNS.mapped(columns))
+    return Dataset(
+        FEEDBACK_SCHEMA.to_frame(), listed, Scale(), item_fields=fields, item_attributes=attributes
+    )
 
 
 @contextmanager
@@ -122,7 +126,7 @@ def _feedback_table(file: File, mapping: Mapping[str, str], meanings: Meanings) 
     return table
 
 
-def _listed_items(file: File, columns: Columns) -> list[Item]:
+def _listed_items(file: File, columns: Columns) -> Listing:
     table = movielens.read_own_items(file) or read_table(file, columns)
     for name in ("title", "categories"):
         if name not in table and name not in columns.given and table.unused():
@@ -136,10 +140,10 @@ def _listed_items(file: File, columns: Columns) -> list[Item]:
 
 def _catalogue(
     file: File | None, columns: Columns, feedback: pl.DataFrame
-) -> tuple[list[Item], list[Item]]:
+) -> tuple[Listing, list[Item]]:
     """The file's items, and a bare one for each other id that has feedback."""
-    listed = _listed_items(file, columns) if file else []
-    known = {item.item_id for item in listed}
+    listing = _listed_items(file, columns) if file else Listing([], (), ())
+    known = {item.item_id for item in listing.items}
     mentioned = feedback["item_id"].unique(maintain_order=True)
     unlisted = [Item(item_id=item_id) for item_id in mentioned if item_id not in known]
     if file and len(unlisted) == len(mentioned):
@@ -152,4 +156,4 @@ def _catalogue(
             f"{file.name} lacks {len(unlisted):,} of the {len(mentioned):,} items with feedback, "
             f"such as {unlisted[0].item_id!r}; they get no title or categories"
         )
-    return listed, unlisted
+    return listing, unlisted

@@ -18,6 +18,7 @@ _COMPACT = r"^(\d{8})(\d{4}|\d{6})?(?:\.0+)?$"
 _STARTS_AS_A_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 # As a spreadsheet counts days these are 1990 to 2050; as epoch seconds, one morning in 1970.
 _DAY_NUMBERS = (32_874, 54_789)
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _TIME_SPELLINGS = "write times as ISO 8601 (2022-04-03 or 2022-04-03T10:00:00Z) or epoch seconds"
 
 
@@ -46,21 +47,21 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series()
 
 
-def read_times(table: Table) -> pl.Series:
+def read_times(table: Table, column: str = "time", latest: float | None = None) -> pl.Series:
     """Epoch seconds from seconds, milliseconds or ISO 8601. A time with no zone is UTC."""
-    cells = table["time"]
-    table.refuse("time", cells.str.contains(_ROUNDED), f"the time {_ROUNDED_PROBLEM}")
+    cells = table[column]
+    table.refuse(column, cells.str.contains(_ROUNDED), f"the time {_ROUNDED_PROBLEM}")
     cells = _with_compact_dates_spelt_out(cells)
     # A point, but not a comma, so that `1,650` is not taken for a fraction.
     numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
     if (day_numbers := numbers.is_between(*_DAY_NUMBERS)).all():
-        table.refuse("time", day_numbers, f"{{}} is a spreadsheet's day number; {_TIME_SPELLINGS}")
+        table.refuse(column, day_numbers, f"{{}} is a spreadsheet's day number; {_TIME_SPELLINGS}")
     seconds = (numbers / 1000).zip_with((numbers >= MILLISECONDS_FROM).fill_null(False), numbers)
 
     dates = cells.filter(seconds.is_null()).drop_nulls().unique()
     if len(dates):
         table.refuse(
-            "time",
+            column,
             cells.str.contains(_DAY_OR_MONTH_FIRST),
             f"the date {{}} has its year last, which leaves day and month ambiguous; "
             f"{_TIME_SPELLINGS}",
@@ -68,11 +69,11 @@ def read_times(table: Table) -> pl.Series:
         parsed = pl.Series([_iso_seconds(date) for date in dates], dtype=pl.Float64)
         seconds = seconds.fill_null(cells.replace_strict(dates, parsed, default=None))
     unread = cells.is_not_null() & seconds.is_null()
-    table.refuse("time", unread, f"{{}} is not a time; {_TIME_SPELLINGS}")
-    table.refuse("time", seconds < 0, "the time {} is before 1970")
+    table.refuse(column, unread, f"{{}} is not a time; {_TIME_SPELLINGS}")
+    table.refuse(column, seconds < 0, "the time {} is before 1970")
     table.refuse(
-        "time",
-        seconds > time.time() + limits.CLOCK_SKEW_SECONDS,
+        column,
+        seconds > (latest or time.time() + limits.CLOCK_SKEW_SECONDS),
         "the time {} is in the future; numbers are read as epoch seconds or milliseconds",
     )
     return seconds
@@ -91,3 +92,18 @@ def _iso_seconds(text: str) -> float | None:
         return epoch_seconds(datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC")))
     except ValueError:
         return None
+
+
+def read_flags(table: Table, column: str) -> pl.Series:
+    """Null where the cell is blank."""
+    flags = (
+        table[column]
+        .str.to_lowercase()
+        .replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    )
+    table.refuse(
+        column,
+        flags.is_null() & table[column].is_not_null(),
+        f"`{column}` is {{}}, not true or false",
+    )
+    return flags

@@ -48,6 +48,7 @@ class Moment(NamedTuple):
     targets: frozenset[str]  # The items to foretell. Empty if no list is asked for.
     new_targets: frozenset[str]  # Those of them that the user has not had before.
     is_first_visit: bool
+    given: tuple[str, ...] = ()  # If any, a new visitor asks for what goes with these.
 
     @property
     def context(self) -> Context:
@@ -61,7 +62,7 @@ class TimeSplit:
     later_items: list[Item]  # Each is published when its first event starts to count.
     are_strangers: bool = False  # The later events teach their own users and nobody else.
 
-    def moments(self, most_asked: int = 0) -> Iterator[Moment]:
+    def moments(self, most_asked: int = 0, fewest_targets: int = 1) -> Iterator[Moment]:
         """All of them, with targets at an evenly spread sample, or with 0 at every one."""
         earlier = self.history.feedback.select("user_id", "item_id", "time")
         novelty = pl.concat([earlier, self.later.select(earlier.columns)]).select(
@@ -77,8 +78,10 @@ class TimeSplit:
             .sort("moment", maintain_order=True)
         )
         askable = (
-            rows.filter("is_target", ~(pl.col("is_first") & self.are_strangers))["moment"]
-            .unique()
+            rows.filter("is_target", ~(pl.col("is_first") & self.are_strangers))
+            .group_by("moment")
+            .agg(pl.col("item_id").n_unique())
+            .filter(pl.col("item_id") >= fewest_targets)["moment"]
             .sort()
         )
         if 0 < most_asked < len(askable):

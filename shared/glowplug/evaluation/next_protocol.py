@@ -1,4 +1,4 @@
-"""Plays moments through the step, asking `home` for a list before each."""
+"""Plays moments through the step, asking for a list before each."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,7 +31,8 @@ def request_before(moment: Moment, policy: str, k: int, seed: int) -> Request:
         user_id=moment.user_id,
         k=k,
         policy=policy,
-        placement="home",
+        placement="cart" if moment.given else "home",
+        context_items=list(moment.given),
         context=moment.context,
         seed=user_seed,
     )
@@ -70,7 +71,9 @@ class Player:
                 self._count_until(moment.time - SIGNAL_DELAY)
             for policy in policies if moment.targets else ():
                 request = request_before(moment, policy, k, seed)
-                state, (*_, answer) = step(state, [request], self.world, moment.time)
+                asker = _NEW_USER if moment.given else state
+                asker, (*_, answer) = step(asker, [request], self.world, moment.time)
+                state = state if moment.given else asker
                 assert isinstance(answer, Recommendation)
                 lists[policy] = [item.item_id for item in answer.items]
             for feedback in moment.feedback:

@@ -1,4 +1,4 @@
-"""Scores the lists of the `next` protocol."""
+"""Scores the lists of the `next` and `basket` protocols."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class NextResults:
     def baseline(self) -> str:
         """The best counting policy, or else the first."""
         scores = self.scores["all"]
-        counting = [name for name in scores if name in COUNTING]
+        counting = [name for name in scores if name in (*COUNTING, "pairs", "live_pairs")]
         return max(counting, key=lambda name: scores[name][:, 0].mean(), default=next(iter(scores)))
 
     def mean(self, policy: str, metric: str, part: str = "all") -> Interval:

@@ -30,7 +30,8 @@ _TERMS = (
 )
 _NEXT_TERMS = (
     "A moment is one user's events with one timestamp: a click, or a basket. Just before it, each "
-    "policy was asked for a list. The hit rate is the share of the moment's items that the list "
+    "policy was asked for a list; in the basket protocol, by a new visitor who had a few of its "
+    "items. The hit rate is the share of the items still unknown that the list "
     "held, out of as many as it could have. MRR is the mean of 1 over the rank of the first hit. "
     "A gain whose interval excludes zero is unlikely to be chance."
 )

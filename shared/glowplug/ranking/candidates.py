@@ -1,10 +1,10 @@
-"""The first stage: which items may be shown, and which of those are worth scoring."""
+"""Which of the eligible items are worth scoring, for a policy that scores them directly."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from glowplug.catalogue.catalogue import Catalogue
 from glowplug.contracts.arrays import Bools, Ints
-from glowplug.contracts.events import RequestBody
 from glowplug.policies.base import Candidates, History
 from glowplug.policies.model import Model
 from glowplug.policies.trained import HEAD
@@ -13,20 +13,8 @@ _LIKES_WITH_NEIGHBOURS = 8
 _FROM_THE_TAIL = 256
 
 
-def eligible_rows(catalogue: Catalogue, request: RequestBody, now: float) -> Bools:
-    """(rows,) the catalogue, less whatever the request rules out."""
-    eligible = catalogue.servable(now).copy()
-    if request.candidates is not None:
-        eligible &= _mask(catalogue.known_rows(request.candidates), len(eligible))
-    if request.categories:
-        eligible &= _mask(catalogue.rows_in(request.categories), len(eligible))
-    if left_out := request.exclude + request.context_items:
-        eligible[catalogue.known_rows(left_out)] = False
-    return eligible
-
-
 def shortlist(
-    model: Model, eligible: Bools, liked: Ints, history: History, seed: int
+    model: Model, eligible: Bools, liked: Ints, history: History, wanted: Iterable[Bools], seed: int
 ) -> Candidates:
     """Cuts a large catalogue down, so that a decision costs the same whatever its size.
 
@@ -34,6 +22,7 @@ def shortlist(
     """
     leads = [model.neighbours.take(liked[-_LIKES_WITH_NEIGHBOURS:], axis=0).ravel()]
     leads += [model.catalogue.rows_in([name])[:_FROM_THE_TAIL] for name in history.favourites]
+    leads += [HEAD + np.flatnonzero((mask & eligible)[HEAD:])[:_FROM_THE_TAIL] for mask in wanted]
     if not model.popularity[HEAD - 1]:  # The head's end is no better known than the tail.
         start = hash((seed, HEAD)) % (len(eligible) - HEAD)
         leads.append(HEAD + np.arange(start, start + _FROM_THE_TAIL) % (len(eligible) - HEAD))
@@ -42,9 +31,3 @@ def shortlist(
         return Candidates(0, np.union1d(np.flatnonzero(eligible)[:HEAD], led_to))
     beyond = dict.fromkeys(led_to[led_to >= HEAD].tolist())
     return Candidates(HEAD, np.fromiter(beyond, np.intp, len(beyond)))
-
-
-def _mask(rows: Ints, size: int) -> Bools:
-    mask = np.zeros(size, bool)
-    mask[rows] = True
-    return mask

@@ -45,6 +45,12 @@ def read_history(
     return History(rows, reactions, rewards, arms, favourites), liked
 
 
+def rule_out_repeats(catalogue: Catalogue, state: UserState, eligible: Bools) -> None:
+    eligible[_positive_events(EVENTS.array(state.events), catalogue.rows(state.slots), 0.0)[0]] = (
+        False
+    )
+
+
 def read_query(
     model: Model, state: UserState, request: RequestBody, eligible: Bools, now: float
 ) -> Query:
@@ -52,7 +58,7 @@ def read_query(
     rows, times = _positive_events(
         EVENTS.array(state.events), model.catalogue.rows(state.slots), now
     )
-    times = model.signals.clock.read(times)
+    rows, times = rows[-MAX_HISTORY:], model.signals.clock.read(times[-MAX_HISTORY - 1 :])
     named = model.catalogue.known_rows(request.context_items).astype(np.int32)
     context = context_hashes(request.context)
     return Query(rows, times[:-1], times.item(-1), eligible, named, context, *_text_of(model))
@@ -69,7 +75,7 @@ def _text_of(model: Model) -> tuple[Floats, Any]:
 
 @compiled
 def _positive_events(events: Records, rows_of_slots: Ints, now: float) -> tuple[Rows, Doubles]:
-    """The latest ones' rows and times. The times end with `now`."""
+    """Their rows and times. The times end with `now`."""
     rows, times, size = np.empty(len(events), np.int32), np.empty(len(events) + 1), 0
     for event in events:
         row = rows_of_slots[event["slot"]]
@@ -77,7 +83,7 @@ def _positive_events(events: Records, rows_of_slots: Ints, now: float) -> tuple[
             rows[size], times[size] = row, event["time"]
             size += 1
     times[size] = now
-    return rows[max(size - MAX_HISTORY, 0) : size], times[max(size - MAX_HISTORY, 0) : size + 1]
+    return rows[:size], times[: size + 1]
 
 
 @compiled

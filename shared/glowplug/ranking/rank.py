@@ -1,91 +1,153 @@
-"""Runs the three stages for one request."""
+"""Makes one list: what is eligible, then scores, then the rules for the list as a whole."""
 
+from collections.abc import Sequence
 from zlib import crc32
 
-import msgspec
 import numpy as np
 
-from glowplug.config.placements import placement_named
+from glowplug.catalogue.filters import matching
+from glowplug.config.placements import base_of
 from glowplug.config.rules import Rules
-from glowplug.contracts.arrays import NO_ROWS
+from glowplug.contracts.arrays import NO_ROWS, Bools
 from glowplug.contracts.events import Request
+from glowplug.contracts.list_rules import PlacementBody
 from glowplug.policies import policy_type
 from glowplug.policies.base import NO_ARM
 from glowplug.policies.model import Model
 from glowplug.ranking import exploration, reasons
-from glowplug.ranking.candidates import eligible_rows
-from glowplug.ranking.history import read_history, read_query
-from glowplug.ranking.reasons import Stored
+from glowplug.ranking.history import read_history, read_query, rule_out_repeats
+from glowplug.ranking.picks import Picks
 from glowplug.ranking.rerank import rerank
-from glowplug.ranking.scoring import by_policy, by_ranker, ranks_by_signals
+from glowplug.ranking.rules import Distinct, boosts_of, eligible_rows
+from glowplug.ranking.scoring import Brief, ranks_by_signals, score
 from glowplug.ranking.top import top
 from glowplug.users.state import UserState
 
 
-class Picks(msgspec.Struct, array_like=True, gc=False):
-    """A list, as columns. State stores it in this form."""
-
-    item_ids: list[str]
-    scores: list[float]
-    reasons: list[Stored]
-    arms: bytearray
-
-    def insert(self, position: int, item_id: str, reason: int) -> None:
-        """Moves the items from there on down, and drops the last. It takes its place's score."""
-        self.item_ids[position:] = [item_id, *self.item_ids[position:-1]]
-        self.scores[position:] = [self.scores[position], *self.scores[position:-1]]
-        self.reasons[position:] = [reason, *self.reasons[position:-1]]
-        self.arms[position:] = [NO_ARM, *self.arms[position:-1]]
-
-
 def rank(
-    model: Model, rules: Rules, state: UserState, request: Request, policy_name: str, now: float
+    model: Model,
+    rules: Rules,
+    state: UserState,
+    request: Request,
+    placement: PlacementBody,
+    policy_name: str,
+    taken: Sequence[str],
+    now: float,
 ) -> Picks:
-    """Exactly `k` items whenever `k` are eligible, best first."""
-    policy = model.cached(policy_type(policy_name))
+    """Exactly `k` items whenever the rules allow as many, best first."""
+    catalogue, base = model.catalogue, base_of(placement)
     user_seed = crc32(request.user_id.encode()) if request.seed is None else request.seed
-    seed = user_seed << 32 | state.turns
-
-    eligible = eligible_rows(model.catalogue, request, now)
-    placement = placement_named(request.placement)
-    rests = placement.rests and request.candidates is None
-    resting_since = now - rules.rest_seconds if rests else np.inf
-    history, liked = read_history(
-        model.catalogue, state, request, policy_name, resting_since, eligible
+    eligible = eligible_rows(catalogue, request, placement, taken, now)
+    resting_since = (
+        now - rules.rest_seconds if base.rests and request.candidates is None else np.inf
     )
-    is_ranked = policy_name == "default" and ranks_by_signals(model, placement.silence_is_skip)
-    reads_signals = is_ranked or policy.reads_signals
-    query = read_query(model, state, request, eligible, now) if reads_signals else None
-    if query and is_ranked:
-        scored = by_ranker(model, request, history, query, seed)
-    else:
-        scored = by_policy(policy, request, history, liked, eligible, query, seed)
-    if scored is None:
-        return Picks([], [], [], bytearray())
+    history, liked = read_history(catalogue, state, request, policy_name, resting_since, eligible)
+    if (placement.repeats if request.repeats is None else request.repeats) is False:
+        rule_out_repeats(catalogue, state, eligible)
 
-    question, scores, sources_of = scored
-    candidates, k = question.candidates, question.k
-    if rules.reranks:
-        places, values = rerank(model, rules, question, scores.values)
-    else:
-        places = top(scores.values, question.eligible, k)
-        values = scores.values[places]
-    rows = candidates.rows()[places] if len(candidates.extra) else places
-    item_ids = model.item_ids
-    grounds = (liked, history.favourites) if policy.personal else (NO_ROWS, ())
-    picks = Picks(
-        [item_ids[row] for row in rows.tolist()],
-        values.tolist(),
-        reasons.explain(model, rows, sources_of(places), *grounds),
-        bytearray([NO_ARM] * k if scores.arms is None else scores.arms[places].tolist()),
+    policy = model.cached(policy_type(policy_name))
+    is_ranked = policy_name == "default" and ranks_by_signals(model, base.silence_is_skip)
+    brief = Brief(
+        policy,
+        is_ranked,
+        history,
+        liked,
+        read_query(model, state, request, eligible, now)
+        if is_ranked or policy.reads_signals
+        else None,
+        boosts_of(catalogue, request, placement, now),
+        request.candidates is not None,
+        user_seed << 32 | state.turns,
     )
-    if scores.exploring is not None:
-        for position in scores.exploring[places].nonzero()[0].tolist():
-            picks.reasons[position] = reasons.EXPLORING
+    distinct = Distinct(catalogue, (placement.distinct_by, request.distinct_by), now)
+    for item_id in taken if distinct else ():
+        distinct.admit(item_id)
+    making = _Making(brief, _reranking(rules, placement), distinct, eligible)
 
-    if positions := exploration.exploring_positions(model, rules, user_seed, state.turns, k, now):
-        eligible[rows] = False
-        new = exploration.most_promising(model, rules, eligible, liked, question.rng(), now)
-        for position, row in zip(positions, new.tolist(), strict=False):
-            picks.insert(position, item_ids[row], reasons.EXPLORING)
-    return picks
+    for promotion in (*(placement.promote or ()), *request.promote):
+        matches = matching(catalogue, promotion.filter, now)
+        present = int(matches[catalogue.rows(making.picks.item_ids)].sum())
+        making.fill(min(len(making.picks.item_ids) + promotion.count - present, request.k), matches)
+    promoted = set(making.picks.item_ids)
+    making.fill(request.k)
+
+    length = len(making.picks.item_ids)
+    if positions := exploration.exploring_positions(
+        model, rules, user_seed, state.turns, length, now
+    ):
+        making.explore(positions, promoted, now)
+    return making.picks
+
+
+class _Making:
+    def __init__(self, brief: Brief, rules: Rules, distinct: Distinct, eligible: Bools) -> None:
+        self.picks = Picks()
+        self._brief, self._rules, self._distinct, self._eligible = brief, rules, distinct, eligible
+        self._model = brief.policy.model
+
+    def fill(self, length: int, among: Bools | None = None) -> None:
+        """Adds the best items until the list is that long. `distinct_by` may need rounds."""
+        while (missing := length - len(self.picks.item_ids)) > 0:
+            self._rule_out_used()
+            best = self._best(self._eligible if among is None else self._eligible & among, missing)
+            if best is None:
+                return
+            if self._distinct:
+                self._eligible[self._model.catalogue.rows(best.item_ids[:1])] = False
+                best = best.at(
+                    [n for n, item_id in enumerate(best.item_ids) if self._distinct.admit(item_id)]
+                )
+            self.picks = self.picks.merged(best) if self.picks.item_ids else best
+
+    def explore(self, positions: list[int], promoted: set[str], now: float) -> None:
+        """Each new item pushes off the last one that was not promoted."""
+        self._rule_out_used()
+        model, rng = self._model, np.random.default_rng(self._brief.seed)
+        rows = exploration.most_promising(
+            model, self._rules, self._eligible, self._brief.liked, rng, now
+        )
+        new = filter(self._distinct.admit, (model.item_ids[row] for row in rows.tolist()))
+        for position, item_id in zip(positions, new, strict=False):
+            places = [n for n, listed in enumerate(self.picks.item_ids) if listed not in promoted]
+            if places:
+                self.picks.insert(
+                    min(position, places[-1]), places[-1], item_id, reasons.EXPLORING, NO_ARM
+                )
+
+    def _rule_out_used(self) -> None:
+        if self.picks.item_ids:
+            self._eligible[self._model.catalogue.rows(self.picks.item_ids)] = False
+        self._distinct.rule_out_used(self._eligible)
+
+    def _best(self, eligible: Bools, k: int) -> Picks | None:
+        model, brief = self._model, self._brief
+        if (scored := score(brief, eligible, k)) is None:
+            return None
+        question, scores, sources_of = scored
+        if self._rules.reranks:
+            places, values = rerank(model, self._rules, question, scores.values)
+        else:
+            places = top(scores.values, question.eligible, question.k)
+            values = scores.values[places]
+        rows = question.candidates.rows()[places] if len(question.candidates.extra) else places
+        grounds = (
+            (brief.liked, brief.history.favourites) if brief.policy.personal else (NO_ROWS, ())
+        )
+        picks = Picks(
+            [model.item_ids[row] for row in rows.tolist()],
+            values.tolist(),
+            reasons.explain(model, rows, sources_of(places), *grounds),
+            bytearray(
+                [NO_ARM] * len(rows) if scores.arms is None else scores.arms[places].tolist()
+            ),
+        )
+        if scores.exploring is not None:
+            for position in scores.exploring[places].nonzero()[0].tolist():
+                picks.reasons[position] = reasons.EXPLORING
+        return picks if picks.item_ids else None
+
+
+def _reranking(rules: Rules, placement: PlacementBody) -> Rules:
+    own = {"diversity": placement.diversity, "category_share": placement.category_share}
+    changes = {name: value for name, value in own.items() if value is not None}
+    return rules.model_copy(update=changes) if changes else rules

@@ -23,9 +23,7 @@ class SimilarQuery(msgspec.Struct):
 def similar_items(model: Model, item_id: str, k: int, metric: Metric, now: float) -> SimilarItems:
     """Raises KeyError for an item that is not in the catalogue."""
     catalogue = model.catalogue
-    if catalogue.items[item_id].deleted:
-        raise KeyError(item_id)
-    row = model.row_of[item_id]
+    row = model.row_of[catalogue.get(item_id).item_id]
     eligible = catalogue.servable(now).copy()
     eligible[row] = False
     scores = nearness(model, row, metric)

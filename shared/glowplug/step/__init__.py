@@ -8,14 +8,19 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from glowplug.contracts import events
-from glowplug.step import feedback, importing, serving, silence, users
-from glowplug.step.world import Output, Result, World
+from glowplug.step import feedback, importing, merging, serving, silence, users
+from glowplug.step.world import Forward, Output, Result, World
 from glowplug.users.state import UserState
 
-__all__ = ["Output", "World", "step"]
+__all__ = ["Forward", "Output", "World", "step"]
 
 _HANDLERS: dict[type, Callable[[UserState, Any, World, float], Result]] = {
     events.Request: serving.answer,
+    events.Requests: serving.answer_all,
+    events.Merge: merging.start,
+    events.HandOver: merging.hand_over,
+    events.Adoption: merging.adopt,
+    events.Disowning: merging.disown,
     events.Retraction: silence.retract,
     events.Tick: silence.time_out,
     events.Feedback: feedback.take_feedback,
@@ -24,6 +29,7 @@ _HANDLERS: dict[type, Callable[[UserState, Any, World, float], Result]] = {
     events.Replay: users.start_replay,
     events.Erasure: users.erase,
 }
+_SEE_TO_IT_THEMSELVES = (events.Erasure, events.Merge, events.HandOver, events.Adoption)
 
 
 def step(state: UserState, user_events: Iterable[events.Event], world: World, now: float) -> Result:
@@ -36,6 +42,9 @@ def step(state: UserState, user_events: Iterable[events.Event], world: World, no
     for event in user_events:
         if _was_overtaken_by_erasure(event, state):
             continue
+        if state.merged_into and (forward := merging.redirect(state, event)):
+            outputs.append(forward)
+            continue
         state, more = _HANDLERS[type(event)](state, event, world, now)
         outputs += more
     return state, outputs
@@ -43,6 +52,6 @@ def step(state: UserState, user_events: Iterable[events.Event], world: World, no
 
 def _was_overtaken_by_erasure(event: events.Event, state: UserState) -> bool:
     """That can happen to an event while it is being forwarded from another partition."""
-    if not event.sent_at or isinstance(event, events.Erasure):
+    if not event.sent_at or isinstance(event, _SEE_TO_IT_THEMSELVES):
         return False
     return event.sent_at / 1000 <= state.erased_at

@@ -1,5 +1,7 @@
 """Attribution: the reward, the click and the revenue that an event earns for a list."""
 
+from operator import attrgetter
+
 from glowplug.contracts.outcomes import Revenue
 from glowplug.contracts.reactions import STRENGTH, Reaction
 from glowplug.step.lists import showing_of
@@ -12,7 +14,8 @@ _CLOCK_ERROR_SECONDS = 60
 
 def creditable(showings: list[Impression], event: UserEvent) -> list[Impression]:
     """Those that came before the event, which may have been reported late."""
-    return [one for one in showings if one.time <= event.time + _CLOCK_ERROR_SECONDS]
+    earlier = (one for one in showings if one.time <= event.time + _CLOCK_ERROR_SECONDS)
+    return sorted(earlier, key=attrgetter("time"))  # A merge can put them out of order.
 
 
 def last_showing(showings: list[Impression], event: UserEvent) -> Impression | None:

@@ -124,7 +124,7 @@ def _accept(
         gain, clicks = credit.added_by(event, [one for one in earlier if one.turn == shown.turn])
     if kind.is_revenue and event.value:
         revenue_turn = credit.earning_list(event, earlier, showings, named)
-    state.add_event(UserEvent(*event[:-3], shown.turn if shown else 0, revenue_turn))
+    state.add_event(UserEvent(*event[:-4], shown.turn if shown else 0, revenue_turn))
     return Reacted(
         user_id=user_id,
         time=now,

@@ -1,14 +1,27 @@
 """Says which list an impression belongs to, in the terms of the outcomes."""
 
+import re
 from zlib import crc32
 
 from glowplug.contracts.outcomes import Ignored, Retracted, Showing
-from glowplug.users.rows import Impression
-from glowplug.users.state import UserState
+from glowplug.users.rows import IMPRESSIONS, Impression
+from glowplug.users.state import UserState, owner_hash
+
+_ID = re.compile(r"([0-9a-f]{1,32})(?:\.([0-9a-f]{1,8}))?-([0-9]{1,9})")
 
 
-def recommendation_id(user_id: str, served_at: float, first_turn: int) -> str:
-    return f"{int(served_at * 1e6) << 32 | crc32(user_id.encode()):x}-{first_turn}"
+def recommendation_id(owner: int, served_at: float, first_turn: int, page_chain: int = 0) -> str:
+    """A later page's id names its chain, so that even an empty page leads on to no earlier item."""
+    moment = f"{int(served_at * 1e6) << 32 | owner:x}"
+    plain = f"{moment}-{first_turn}"
+    if not page_chain or page_chain == crc32(plain.encode()):
+        return plain
+    return f"{moment}.{page_chain:x}-{first_turn}"
+
+
+def chain_of(list_id: str) -> int:
+    found = _ID.fullmatch(list_id)
+    return int(found[2], 16) if found and found[2] else crc32(list_id.encode())
 
 
 def showing_of(state: UserState, user_id: str, shown: Impression) -> Showing:
@@ -18,18 +31,28 @@ def showing_of(state: UserState, user_id: str, shown: Impression) -> Showing:
         shown.model_version,
         shown.position,
         shown.turn,
-        recommendation_id(user_id, shown.time, shown.first_turn),
+        _id_of(shown, user_id),
         state.names[shown.placement],
     )
 
 
 def named_list(state: UserState, user_id: str, name: str | None) -> list[Impression]:
     """The impressions of the list with this id, if it is one that the state holds."""
-    first_turn = (name or "").rpartition("-")[2]
-    shown = (
-        state.list_at(int(first_turn)) if first_turn.isdecimal() and len(first_turn) < 10 else []
-    )
-    return [one for one in shown if recommendation_id(user_id, one.time, one.first_turn) == name]
+    found = _ID.fullmatch(name) if name else None
+    shown = IMPRESSIONS.where(state.impressions, "own_turn", int(found[3])) if found else {}
+    return [one for one in shown.values() if _id_of(one, user_id) == name]
+
+
+def pages_up_to(state: UserState, list_id: str) -> list[str]:
+    """The items of that page and of those before it."""
+    found, item_ids = _ID.fullmatch(list_id), list(state.slots)
+    shown = IMPRESSIONS.where(state.impressions, "page_chain", chain_of(list_id)).values()
+    return [item_ids[one.slot] for one in shown if found and one.own_turn <= int(found[3])]
+
+
+def _id_of(shown: Impression, user_id: str) -> str:
+    owner = shown.visitor or owner_hash(user_id)
+    return recommendation_id(owner, shown.time, shown.own_turn, shown.page_chain)
 
 
 def report[Kind: (Ignored, Retracted)](

@@ -1,23 +1,27 @@
 """Handles recommendation requests and their retries."""
 
+from collections.abc import Sequence
 from itertools import count
 from operator import attrgetter
+from zlib import crc32
 
 import msgspec
 from msgspec.structs import replace
 
 from glowplug.catalogue.catalogue import Catalogue
-from glowplug.config.placements import placement_named
-from glowplug.contracts.answers import Recommendation, Recommended
+from glowplug.config.placements import Placement, base_of
+from glowplug.contracts import limits
+from glowplug.contracts.answers import Recommendation
 from glowplug.contracts.errors import RequestConflictError
-from glowplug.contracts.events import Request, RequestBody
+from glowplug.contracts.events import Request, RequestBody, Requests
 from glowplug.contracts.outcomes import Shown
 from glowplug.policies import is_trained, policy_type
-from glowplug.ranking.rank import Picks, rank
-from glowplug.ranking.reasons import spell_out
-from glowplug.step.lists import recommendation_id
+from glowplug.ranking.picks import Picks
+from glowplug.ranking.rank import rank
+from glowplug.step.lists import chain_of, pages_up_to
+from glowplug.step.presenting import check_size, present
 from glowplug.step.silence import close_lists
-from glowplug.step.world import Result, World
+from glowplug.step.world import Output, Result, World
 from glowplug.users.rows import IMPRESSIONS, NO_ARM
 from glowplug.users.state import Answer, UserState, attempt_hash, short_hash
 from glowplug.users.trimming import trim
@@ -29,19 +33,38 @@ _unpack_picks = msgspec.msgpack.Decoder(Picks).decode
 _body_of = attrgetter(*RequestBody.__struct_fields__)
 
 
-def answer(state: UserState, request: Request, world: World, now: float) -> Result:
-    """Answers a request. The recommendation is the last output."""
+def answer_all(state: UserState, batch: Requests, world: World, now: float) -> Result:
+    outputs: list[Output] = []
+    taken: list[str] = []
+    for request in batch.requests:
+        state, more = answer(state, request, world, now, taken)
+        outputs += more
+        taken += [
+            item.item_id for one in more if isinstance(one, Recommendation) for item in one.items
+        ]
+    if any(request.include for request in batch.requests):
+        check_size([one for one in outputs if isinstance(one, Recommendation)])
+    return state, outputs
+
+
+def answer(
+    state: UserState, request: Request, world: World, now: float, taken: Sequence[str] = ()
+) -> Result:
+    """Answers a request, with none of the items that are `taken`. The answer is the last output."""
     if request.deadline is not None and now > request.deadline:
         return state, []
-    model, rules = world
+    model, rules, _ = world
     if request.request_id is not None and not request.preview:
         for earlier in state.answers:
             if earlier.request_id == request.request_id:
                 return _repeat(state, earlier, request, model.catalogue, now)
 
-    wanted = request.policy or rules.assigned_policy(request.user_id)
+    placement, wanted = world.placement_of(request), world.policy_of(request)
     policy = wanted if is_trained(wanted, model.trained) else "default"
-    picks = rank(model, rules, state, request, policy, now)
+    if request.after:
+        taken = [*taken, *pages_up_to(state, request.after)]
+    picks = rank(model, rules, state, request, placement, policy, taken, now)
+    first_turn = state.turns + 1
     served = Answer(
         request.request_id or "",
         body_hash(request) if request.request_id else None,
@@ -50,17 +73,19 @@ def answer(state: UserState, request: Request, world: World, now: float) -> Resu
         request.placement,
         policy,
         model.version,
-        state.turns + 1,
+        first_turn,
         _pack(picks) if request.request_id else b"",
+        chain_of(request.after) if request.after else 0,
     )
-    recommendation = _present(served, picks, request, model.catalogue)
+    recommendation = present(served, picks, request, model.catalogue)
     if request.preview:
         return state, [recommendation]
 
     state = state.copy()
-    silence = close_lists(state, request.user_id, now, rules, request.placement)
-    assigned = request.policy is None and policy == wanted
-    _record(state, served, picks, assigned)
+    silence = close_lists(state, request.user_id, now, rules, [request.placement])
+    assigned = not (request.policy or placement.policy) and policy == wanted
+    page_chain = served.page_chain or crc32(recommendation.recommendation_id.encode())
+    _record(state, served, picks, base_of(placement), assigned, page_chain)
     if request.favourite_categories is not None:
         state.favourites = request.favourite_categories
     arm_names = model.cached(policy_type(policy)).arm_names
@@ -102,7 +127,7 @@ def _repeat(
         repeated = replace(served, attempt=attempt)
         answers = tuple(repeated if other is served else other for other in state.answers)
         state = replace(state, impressions=shown.tobytes(), answers=answers)
-    recommendation = _present(served, _unpack_picks(served.picks), request, catalogue)
+    recommendation = present(served, _unpack_picks(served.picks), request, catalogue)
     servable, row_of = catalogue.servable(now), catalogue.row_of
     recommendation.items = [
         item
@@ -112,27 +137,15 @@ def _repeat(
     return state, [recommendation]
 
 
-def _present(
-    served: Answer, picks: Picks, request: Request, catalogue: Catalogue
-) -> Recommendation:
-    columns = zip(picks.item_ids, picks.scores, picks.reasons, strict=True)
-    return Recommendation(
-        user_id=request.user_id,
-        request_id=request.request_id,
-        recommendation_id=recommendation_id(request.user_id, served.time, served.first_turn),
-        items=[
-            Recommended(item_id, score, catalogue.title(item_id), spell_out(catalogue, reason))
-            for item_id, score, reason in columns
-        ],
-        policy=served.policy,
-        model_version=served.model_version,
-        placement=served.placement,
-    )
-
-
-def _record(state: UserState, served: Answer, picks: Picks, assigned: bool) -> None:
+def _record(
+    state: UserState,
+    served: Answer,
+    picks: Picks,
+    placement: Placement,
+    assigned: bool,
+    page_chain: int,
+) -> None:
     """In a feed, each item is a weak skip at once. Only telling the log waits for the silence."""
-    placement = placement_named(served.placement)
     of_the_list = (
         served.first_turn,
         served.time,
@@ -143,6 +156,9 @@ def _record(state: UserState, served: Answer, picks: Picks, assigned: bool) -> N
         placement.silence_is_skip,
         served.model_version,
         served.attempt,
+        served.first_turn,
+        page_chain,
+        0,
     )
     state.impressions += b"".join(
         [
@@ -153,7 +169,9 @@ def _record(state: UserState, served: Answer, picks: Picks, assigned: bool) -> N
     state.turns += len(picks.item_ids)
     state.served_at = served.time
     if served.request_id:
-        state.answers = (*state.answers[1 - _REMEMBERED_ANSWERS :], served)
+        answers = (*state.answers, served)
+        of_this_call = sum(one.time == served.time for one in answers[-limits.REQUESTS_AT_ONCE :])
+        state.answers = answers[-max(_REMEMBERED_ANSWERS, of_this_call) :]
     if placement.silence_is_skip and picks.item_ids:
         state.open_lists = state.open_lists | {served.placement: served.first_turn}
     trim(state)

@@ -1,5 +1,7 @@
 """Handles lists that drew no reaction: impression timeouts, and retractions."""
 
+from collections.abc import Container
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -14,13 +16,13 @@ from glowplug.users.trimming import keep_impressions, trim_shelves
 
 
 def close_lists(
-    state: UserState, user_id: str, now: float, rules: Rules, replaced: str | None = None
+    state: UserState, user_id: str, now: float, rules: Rules, replaced: Container[str] = ()
 ) -> list[Output]:
     """Marks unanswered items as ignored, in lists that have timed out or are being `replaced`."""
     outputs: list[Output] = []
     for placement, first_turn in state.open_lists.items():
         shown = state.list_at(first_turn)
-        if placement == replaced or not shown or now >= shown[0].time + rules.silence_seconds:
+        if placement in replaced or not shown or now >= shown[0].time + rules.silence_seconds:
             state.open_lists = {p: turn for p, turn in state.open_lists.items() if p != placement}
             outputs += report(Ignored, state, user_id, _unanswered(state, shown), now)
     return outputs

@@ -29,8 +29,8 @@ def compile_loops(*, for_signals: bool) -> None:
         warm_up(model, ["default", "followers"])
 
 
-def warm_up(model: Model, policies: Iterable[str]) -> None:
-    """Builds these policies' tables, and the items' text vectors."""
+def warm_up(model: Model, policies: Iterable[str], fields: Iterable[str] = ()) -> None:
+    """Builds these policies' tables, these fields' columns, and the items' text vectors."""
     some_items = islice((item for item in model.catalogue.items.values() if not item.deleted), 1)
     likes = [Feedback(user_id="", item_id=item.item_id, type="like") for item in some_items]
     requests = [
@@ -38,3 +38,5 @@ def warm_up(model: Model, policies: Iterable[str]) -> None:
     ]
     step(UserState(), [*likes, *requests], World(model, Rules()), time.time())
     model.text  # noqa: B018
+    for field in fields:
+        model.catalogue.column(field)

@@ -39,7 +39,7 @@ class Archive:
             .with_columns(pl.col(pl.String).cast(pl.Categorical))  # A quarter of the memory.
             for rows in self._frames(["kind", "time", "source", *_IDS, *kept])
         )
-        return without_undone(rows, [*_IDS, "type", "time"]).drop("undo")
+        return without_undone(self._by_account(rows), [*_IDS, "type", "time"]).drop("undo")
 
     def _weak_skips(self) -> pl.DataFrame:
         """Items that a feed showed in vain, unless the list was retracted afterwards."""
@@ -59,13 +59,38 @@ class Archive:
             .with_columns(pl.col(_IDS).cast(pl.Categorical), pl.col("recommendation_id").hash())
             for rows in self._frames(["kind", "time", "user_id", "item_ids", "recommendation_id"])
         )
-        return without_undone(rows, shown).select(
+        return without_undone(self._by_account(rows), shown).select(
             *_IDS,
             "time",
             reaction=pl.lit(Reaction.IGNORED.value, pl.UInt8),
             reward=pl.lit(0, pl.Float32),
             imported=False,
         )
+
+    def _by_account(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A merged visitor's rows become the account's, and go before its own."""
+        if not (accounts := self._read_accounts()):
+            return rows
+        user_id = pl.col("user_id").cast(pl.String)
+        is_visitor = user_id.is_in(list(accounts))
+        adopted = rows.filter(is_visitor).with_columns(
+            user_id.replace(accounts).cast(pl.Categorical)
+        )
+        return pl.concat([adopted, rows.filter(~is_visitor)])
+
+    def _read_accounts(self) -> dict[str, str]:
+        """Follows each merge to its end. Of merges in a circle, the least id is the account."""
+        merges = pl.concat(
+            rows.filter(kind="merge") for rows in self._frames(["kind", "user_id", "account"])
+        )
+        pointers = dict(merges.select("user_id", "account").iter_rows())
+        accounts = {}
+        for visitor in pointers:
+            path = [visitor]
+            while (onward := pointers.get(path[-1])) and onward not in path:
+                path.append(onward)
+            accounts[visitor] = min(path[path.index(onward) :]) if onward else path[-1]
+        return accounts
 
     def _frames(self, columns: list[str]) -> Iterable[pl.DataFrame]:
         yield LOG_SCHEMA.to_frame().select(columns)

@@ -24,6 +24,7 @@ _SCHEMA = pl.Schema(
         "expires_at": pl.Float64(),
         "added_at": pl.Float64(),
         "deleted": pl.Boolean(),
+        "retired": pl.Boolean(),
     }
 )
 

@@ -16,7 +16,7 @@ _TEXTS = pl.List(pl.String)
 
 LOG_SCHEMA = pl.Schema(
     {
-        "kind": pl.String(),  # event, undo, list, ignored or retracted
+        "kind": pl.String(),  # event, undo, list, ignored, retracted or merge
         "seq": pl.Int64(),
         "logged_at": TIME,
         "time": TIME,  # For an undo, that of the event that it withdrew.
@@ -47,6 +47,8 @@ LOG_SCHEMA = pl.Schema(
         "reason_items": _TEXTS,
         "context_items": _TEXTS,
         "favourite_categories": _TEXTS,
+        # Of a merge.
+        "account": pl.String(),
     }
 )
 ERASURE_SCHEMA = pl.Schema({"user_hash": pl.String(), "seq": pl.Int64()})
@@ -78,6 +80,10 @@ class Rows:
                 self._rows.append(about | _event_row(outcome))
             case outcomes.Shown() | outcomes.Ignored() | outcomes.Retracted():
                 self._rows.append(about | _list_row(outcome))
+            case outcomes.Merged():
+                self._rows.append(
+                    about | {"kind": "merge", "time": outcome.time, "account": outcome.account}
+                )
             case outcomes.Imported():
                 self.may_repeat += [outcome.seq] * outcome.may_repeat
                 for name, value in (about | {"kind": "event"}).items():

@@ -1,7 +1,8 @@
-"""Keeps the served model in step with the items, models and signals topics."""
+"""Keeps the world in step with the items, placements, models and signals topics."""
 
 import asyncio
 import logging
+from collections import ChainMap
 from collections.abc import Iterable
 from itertools import batched
 
@@ -11,6 +12,7 @@ from glowplug.config.rules import Rules
 from glowplug.config.settings import Settings
 from glowplug.contracts.errors import FormatError, GlowplugError
 from glowplug.contracts.items import Item
+from glowplug.contracts.list_rules import PlacementBody
 from glowplug.contracts.registry import REGISTRY_KEY, ModelInfo, Registry, SignalsInfo
 from glowplug.ops.service import until_first_ends
 from glowplug.policies import policy_type
@@ -20,17 +22,18 @@ from glowplug.signals.signals import Snapshot
 from glowplug.step import World
 from glowplug.step.warming import compile_loops, warm_up
 from glowplug.storage.store import Store
-from glowplug.streaming.catalogue import read_item
+from glowplug.streaming.catalogue import item_after
 from glowplug.streaming.control import decode_registry
 from glowplug.streaming.live_signals import follow_signals
 from glowplug.streaming.log_reading import Reader, Record, reading
+from glowplug.streaming.placements import apply_placements
 from glowplug.streaming.topics import Topics
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 5
 _ITEMS_PAUSE_SECONDS = 0.1  # Lets a stream of changes gather.
-_ITEMS_AT_A_STRETCH = 500  # Then requests get their turn.
+_ITEMS_AT_A_STRETCH = 100  # Then requests get their turn.
 
 MODEL_VERSION = Gauge("glowplug_model_version", "The version of the model that is being served.")
 MODEL_TRAINED = Gauge(
@@ -59,23 +62,27 @@ class LiveModel:
         self._loaded_signals: SignalsInfo | None = None
         self._keeps_signals = keeps_signals
         self._follower: asyncio.Task[None] | None = None
-        self._building = asyncio.Lock()
+        self._changed_meanwhile: dict[str, Item] | None = None  # While a model is being built.
+        self.placements: dict[str, PlacementBody] = {}
 
     @property
     def world(self) -> World:
-        return World(self.model, self.rules)
+        return World(self.model, self.rules, self.placements)
 
     async def follow(self) -> None:
-        """Catches up, then follows both topics for ever."""
+        """Catches up, then follows the topics for ever."""
         async with (
             reading(self._settings, self._topics.items) as items,
             reading(self._settings, self._topics.models) as models,
+            reading(self._settings, self._topics.placements) as placements,
             asyncio.TaskGroup() as self._tasks,
         ):
             await asyncio.to_thread(compile_loops, for_signals=self._keeps_signals)
-            latest = {
-                item.item_id: item async for batch in items.to_end() for item in _items(batch)
-            }
+            async for batch in placements.to_end():
+                apply_placements(batch, self.placements)
+            latest: dict[str, Item] = {}
+            async for batch in items.to_end():
+                latest |= _changed_items(batch, latest)
             await asyncio.to_thread(self.model.put_items, latest.values())
             latest.clear()
             await self._swap_model([record async for batch in models.to_end() for record in batch])
@@ -83,15 +90,25 @@ class LiveModel:
                 await self._warm_up(self.model)
                 await self._follow_signals(self.model, 0.0)
             self.caught_up.set()
-            await until_first_ends(self._follow_items(items), self._follow_models(models))
+            await until_first_ends(
+                self._follow_items(items),
+                self._follow_models(models),
+                self._follow_placements(placements),
+            )
 
     async def _follow_items(self, reader: Reader) -> None:
         while True:
             for records in batched(await reader.poll(), _ITEMS_AT_A_STRETCH, strict=False):
-                async with self._building:
-                    self.model.put_items(_items(records))
+                changed = _changed_items(records, self.model.catalogue.items)
+                self.model.put_items(changed.values())
+                if self._changed_meanwhile is not None:
+                    self._changed_meanwhile |= changed
                 await asyncio.sleep(0)
             await asyncio.sleep(_ITEMS_PAUSE_SECONDS)
+
+    async def _follow_placements(self, reader: Reader) -> None:
+        while True:
+            apply_placements(await reader.poll(), self.placements)
 
     async def _follow_models(self, reader: Reader) -> None:
         while True:
@@ -127,16 +144,24 @@ class LiveModel:
         if info != self._loaded:
             trained = await asyncio.to_thread(self._store.read_model, info)
         snapshot = await self._read_snapshot(signals) if signals else None
-        async with self._building:
-            items = self.model.catalogue.items.values()
+        changed = self._changed_meanwhile = dict[str, Item]()
+        try:
+            items = list(self.model.catalogue.items.values())
             model = await asyncio.to_thread(Model, trained, items, info.version, snapshot)
             await self._warm_up(model)
+            while len(changed) > _ITEMS_AT_A_STRETCH:
+                items = list(changed.values())
+                changed.clear()
+                await asyncio.to_thread(model.put_items, items)
             await self._follow_signals(model, signals.taken_at if signals and snapshot else 0.0)
-            self.model, self._loaded, self._loaded_signals = model, info, signals
+            model.put_items(changed.values())
+        finally:
+            self._changed_meanwhile = None
+        self.model, self._loaded, self._loaded_signals = model, info, signals
 
     async def _warm_up(self, model: Model) -> None:
         names = ["popular", *(self.rules.policies if self._keeps_signals else ())]
-        await asyncio.to_thread(warm_up, model, names)
+        await asyncio.to_thread(warm_up, model, names, list(self.model.catalogue.columns))
 
     async def _read_snapshot(self, info: SignalsInfo) -> Snapshot | None:
         """Without it, the last day's sums still make signals. A store that fails raises."""
@@ -159,11 +184,13 @@ class LiveModel:
             self._follower = follower
 
 
-def _items(records: Iterable[Record]) -> list[Item]:
-    items = []
+def _changed_items(records: Iterable[Record], known: dict[str, Item]) -> dict[str, Item]:
+    changed: dict[str, Item] = {}
+    latest = ChainMap(changed, known)
     for record in records:
         try:
-            items.append(read_item(record.key, record.value))
+            if item := item_after(record.key, record.value, latest):
+                changed[item.item_id] = item
         except FormatError as error:  # model-refresh files the dead letter, so that it is once.
             log.warning("refused an item: %s", error, extra={"offset": record.offset})
-    return items
+    return changed

@@ -56,6 +56,7 @@ class Names:
         self.recommendations = f"{prefix}.recommendations"
         self.outcomes = f"{prefix}.outcomes"
         self.items = f"{prefix}.items"
+        self.placements = f"{prefix}.placements"
         self.models = f"{prefix}.models"
         self.dead_letters = f"{prefix}.dead-letters"
         # The rest are private.
@@ -164,6 +165,7 @@ def _plans(settings: Settings, homes: int) -> dict[str, _Plan]:
         names.profiles: _Plan(limits.REPLY_PARTITIONS, kept_for(_HOUR_MS), _UNSYNCED),
         names.signals: _Plan(1, kept_for(24 * _HOUR_MS), _UNSYNCED),
         names.items: _Plan(1, compacted),
+        names.placements: _Plan(1, compacted),
         names.models: _Plan(1, compacted),
         names.control: _Plan(1, compacted),
         names.user_state: _Plan(homes, compacted, {"min.compaction.lag.ms": _REPAIRABLE_MS}),

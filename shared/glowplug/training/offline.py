@@ -6,6 +6,7 @@ from glowplug.config.rules import Rules
 from glowplug.contracts.errors import GlowplugError
 from glowplug.datasets.dataset import Dataset
 from glowplug.datasets.facts import facts_in, imported_facts, judged_events
+from glowplug.evaluation.baskets import PairCounts, baskets
 from glowplug.evaluation.cores import on_every_core
 from glowplug.evaluation.moments import Moment, TimeSplit
 from glowplug.evaluation.next_protocol import Lists, Player
@@ -66,18 +67,24 @@ def evaluate_next(
     k: int,
     most_asked: int,
     *,
+    given: int = 0,
     seed: int = 0,
     rules: Rules | None = None,
     on_moment: Callable[[], None] = lambda: None,
 ) -> tuple[NextResults, dict[str, Contribution]]:
-    """Trains once on the history. Also says what each source added on validation, inside it."""
+    """Trains once on the history. Also says what each source added on validation, inside it.
+
+    With `given`, it is the `basket` protocol.
+    """
+    moments = baskets(split, given, most_asked, seed) if given else split.moments(most_asked)
+    pairs = PairCounts(split) if given else None
     trained = train_on(split.history, policies, seed)
     player = Player(world_of(trained, split.history, rules), split)
 
     def played() -> Iterator[tuple[Moment, Lists]]:
-        for one in player.play(split.moments(most_asked), policies, k, seed):
+        for moment, lists in player.play(moments, policies, k, seed):
             on_moment()
-            yield one
+            yield moment, (pairs.lists(moment, k) | lists) if pairs else lists
 
     return score_lists(played(), k), trained.contributions or {}
 

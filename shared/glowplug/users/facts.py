@@ -45,7 +45,7 @@ def _facts(events: NDArray[np.void], impressions: NDArray[np.void], slots: int) 
         if shown["silence_is_skip"] or not fact["is_fact"]:
             fact["impression"], fact["policy"], fact["arm"] = place, shown["policy"], shown["arm"]
         if shown["rests"]:
-            fact["rests_from"] = shown["time"]
+            fact["rests_from"] = max(fact["rests_from"], shown["time"])
         if shown["silence_is_skip"]:
             fact["is_fact"], fact["time"] = True, shown["time"]
     for at in np.flatnonzero(events["status"] == Status.COUNTS.value):

@@ -36,6 +36,7 @@ class UserEvent(NamedTuple):
     turn: int = 0  # That of the impression that it credits, if any.
     revenue_turn: int = 0  # The first turn of the list that earned its value, if any.
     status: int = Status.COUNTS
+    visitor: int = 0  # The `owner_hash` of the merged visitor whose event it was, if any.
 
 
 class Impression(NamedTuple):
@@ -53,6 +54,10 @@ class Impression(NamedTuple):
     silence_is_skip: bool
     model_version: int
     attempt: int  # A hash by which a retraction finds the list; 0 if the request had no id.
+    # The rest make up the list's id, which stays as it was when its user is merged into an account.
+    own_turn: int  # `first_turn` as it was then.
+    page_chain: int = 0  # Shared by pages that follow one another: a hash of the first one's id.
+    visitor: int = 0  # As on an event.
 
     @property
     def turn(self) -> int:
@@ -86,5 +91,5 @@ class Packing[Row: tuple[Any, ...]]:
         return packed[: start * self.size] + self.pack(*row) + packed[stop * self.size :]
 
 
-EVENTS = Packing(UserEvent, "HHBB?BddfQIIB")
-IMPRESSIONS = Packing(Impression, "HBBIdHH???IQ")
+EVENTS = Packing(UserEvent, "HHBB?BddfQIIBI")
+IMPRESSIONS = Packing(Impression, "HBBIdHH???IQIII")

@@ -2,6 +2,7 @@
 
 from hashlib import blake2b
 from typing import Self, get_args
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -27,6 +28,7 @@ class Answer(msgspec.Struct, array_like=True, frozen=True, gc=False):
     model_version: int
     first_turn: int
     picks: bytes  # Packed, because few are ever read again.
+    page_chain: int = 0
 
 
 class UserState(msgspec.Struct, array_like=True, gc=False):
@@ -49,6 +51,9 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
     favourites: tuple[str, ...] = ()
     source: Source = "live"
     erased_at: float = 0.0
+    merged_into: str | None = None  # If set, all else has gone to that account.
+    merged_at: float = 0.0
+    visitors: dict[str, float] = {}  # Those who were merged into this user, and when.
 
     def copy(self) -> Self:
         return msgspec.structs.replace(self, slots=self.slots.copy())
@@ -90,6 +95,10 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
 
 def short_hash(data: bytes) -> int:
     return int.from_bytes(blake2b(data, digest_size=HASH_BYTES).digest(), "little")
+
+
+def owner_hash(user_id: str) -> int:
+    return crc32(user_id.encode())
 
 
 def id_hash(event_id: str | None) -> int:

@@ -135,4 +135,5 @@ def _impression(state: UserState, slot: int, fact: _Fact, served: _List | None) 
         silence_is_skip=True,
         model_version=fact.model_version,
         attempt=attempt_hash(served.request_id, served.deadline) if served else 0,
+        own_turn=fact.first_turn,
     )

@@ -10,7 +10,7 @@ from glowplug.policies.bandits import arms as bandits
 from glowplug.policies.base import NO_ARM, Candidates, History, Question
 from glowplug.policies.model import Model
 from glowplug.policies.trained import TrainedModel
-from glowplug.ranking.rank import top
+from glowplug.ranking.top import top
 from glowplug.signals.query import Query
 from glowplug.training.fitting import train
 from glowplug.training.model_file import dump, load

@@ -1,0 +1,133 @@
+"""Gives a visitor's history to an account, though the two may live on different partitions.
+
+A `Merge` at the account sends a `HandOver` to the visitor, who sends their state back in an
+`Adoption` and keeps only a pointer. Whatever reaches the visitor later follows that pointer. Each
+step can arrive twice, and changes nothing the second time.
+"""
+
+import math
+
+from msgspec.structs import replace
+
+from glowplug.contracts import events, limits
+from glowplug.contracts.answers import MergeReceipt
+from glowplug.contracts.events import Adoption, Disowning, Erasure, Event, HandOver, Merge
+from glowplug.contracts.outcomes import Merged
+from glowplug.step.silence import close_lists
+from glowplug.step.world import Forward, Output, Result, World
+from glowplug.users import stored
+from glowplug.users.combining import adopted, disowned
+from glowplug.users.state import UserState
+
+_FOLLOW_THE_POINTER = (
+    events.Request,
+    events.Requests,
+    events.Feedback,
+    events.Import,
+    events.Retraction,
+    Merge,
+    Disowning,
+)
+
+
+def redirect(state: UserState, event: Event) -> Forward | None:
+    """The event as the account must get it, if it is for a visitor who has been merged."""
+    account = state.merged_into
+    if account is None or not isinstance(event, _FOLLOW_THE_POINTER):
+        return None
+
+    def for_account(request: events.Request) -> events.Request:
+        return replace(request, user_id=account, asked_as=request.asked_as or request.user_id)
+
+    match event:
+        case events.Request():
+            return Forward(for_account(event))
+        case events.Requests():
+            return Forward(
+                replace(event, user_id=account, requests=list(map(for_account, event.requests)))
+            )
+    return Forward(replace(event, user_id=account))
+
+
+def start(state: UserState, merge: Merge, _world: World, now: float) -> Result:
+    if merge.visitor == merge.user_id or merge.visitor in state.visitors:
+        return state, _receipt(merge)
+    id_bytes = len("".join(state.visitors).encode())
+    if len(state.visitors) >= limits.MERGED_VISITORS or id_bytes > limits.MERGED_ID_BYTES:
+        return state, _receipt(merge, "the account has as many merged visitors as it can hold")
+    hand_over = HandOver(
+        user_id=merge.visitor,
+        account=merge.user_id,
+        sent_at=merge.sent_at or int(now * 1000),
+        request_id=merge.request_id,
+        reply_partition=merge.reply_partition,
+    )
+    return state, [Forward(hand_over)]
+
+
+def hand_over(state: UserState, order: HandOver, world: World, now: float) -> Result:
+    if state.merged_into not in (None, order.account):
+        return state, _receipt(order, "the visitor has been merged into another account")
+    if (order.sent_at or math.inf) <= state.erased_at * 1000:
+        return state, _receipt(order)
+    outputs: list[Output] = []
+    history = UserState()  # A second try hands over nothing, but its receipt still comes last.
+    if state.merged_into is None:
+        history = state.copy()
+        outputs += close_lists(history, order.user_id, now, world.rules, state.open_lists)
+        outputs.append(
+            Merged(user_id=order.user_id, time=now, source=state.source, account=order.account)
+        )
+        state = UserState(merged_into=order.account, merged_at=now, erased_at=state.erased_at)
+    adoption = Adoption(
+        user_id=order.account,
+        sent_at=order.sent_at,
+        path=[order.user_id],
+        handed_at=state.merged_at,
+        state=stored.pack(history),
+        request_id=order.request_id,
+        reply_partition=order.reply_partition,
+    )
+    return state, [*outputs, Forward(adoption)]
+
+
+def adopt(state: UserState, adoption: Adoption, _world: World, now: float) -> Result:
+    visitor, account = adoption.path[0], adoption.user_id
+    history = stored.unpack(adoption.state)
+    if (adoption.sent_at or math.inf) <= state.erased_at * 1000:  # The erasure has overtaken it.
+        return state, [*erasures_of([visitor, *history.visitors], now), *_receipt(adoption)]
+    # Merges that cross can point in a circle. Then the least id in it keeps everything.
+    circle = [*adoption.path[adoption.path.index(account) :]] if account in adoption.path else []
+    if state.merged_into and account != min(circle, default=None):
+        passed_on = replace(adoption, user_id=state.merged_into, path=[*adoption.path, account])
+        return state, [Forward(passed_on)]
+    if state.visitors.get(visitor) != adoption.handed_at:
+        state = adopted(state, history, visitor if visitor != account else None)
+        state.merged_into, state.visitors = (
+            None,
+            state.visitors | history.visitors | {visitor: adoption.handed_at},
+        )
+    return state, _receipt(adoption)
+
+
+def disown(state: UserState, disowning: Disowning, _world: World, _now: float) -> Result:
+    if disowning.visitor not in state.visitors:
+        return state, []
+    state = disowned(state, disowning.visitor)
+    state.visitors = {name: at for name, at in state.visitors.items() if name != disowning.visitor}
+    return state, []
+
+
+def erasures_of(visitors: list[str], at: float) -> list[Output]:
+    return [
+        Forward(Erasure(user_id=visitor, sent_at=int(at * 1000), with_account=True))
+        for visitor in visitors
+    ]
+
+
+def _receipt(step: Merge | HandOver | Adoption, refusal: str | None = None) -> list[Output]:
+    if step.request_id is None:
+        if refusal:
+            raise ValueError(refusal)
+        return []
+    return [MergeReceipt(request_id=step.request_id, refusal=refusal)]
