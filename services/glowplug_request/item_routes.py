@@ -19,6 +19,7 @@ from glowplug.contracts.items import (
     Item,
     ItemDetails,
     ItemPage,
+    ListedItem,
     NamedItem,
     NamedPatch,
     Patch,
@@ -99,7 +100,7 @@ async def similar(
         raise _unknown("path") from None
 
 
-@router.get("/v1/items/{item_id:id}", **described(answer=NamedItem, may_fail=(404,)))
+@router.get("/v1/items/{item_id:id}", **described(answer=ListedItem, may_fail=(404,)))
 async def get_item(call: Call, item_id: PathId) -> Response:
     """One item, whether or not it can be served now."""
     try:

@@ -17,7 +17,7 @@ from glowplug.contracts import limits
 from glowplug.contracts.answers import Profile, Recommendation, SimilarItems
 from glowplug.contracts.errors import FormatError, require_version
 from glowplug.contracts.events import Erasure, Event, Feedback, Lookup, Merge, Request, Requests
-from glowplug.contracts.items import Item, ItemPage, NamedItem, Patch, details_of
+from glowplug.contracts.items import Item, ItemPage, ListedItem, Patch, details_of
 from glowplug.contracts.list_rules import PlacementBody
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import Dataset
@@ -156,7 +156,7 @@ class Recommender:
             [model.catalogue.dated(item, now) for item in _checked(list(items), list[Item])]
         )
 
-    def get_item(self, item_id: str | int) -> NamedItem:
+    def get_item(self, item_id: str | int) -> ListedItem:
         """Raises KeyError for an item that is not in the catalogue, as `patch_item` does."""
         return details_of(self.world.model.catalogue.get(str(item_id)))
 

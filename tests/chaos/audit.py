@@ -27,7 +27,8 @@ def audit(settings, evaluator, ledger):
         topics = session.topics
         # An empty request turns each user's last silence into weak skips, as half an hour would.
         session.ask([Request(user_id=user_id, candidates=[]) for user_id in USERS])
-        session.await_workers(progress_bars())
+        for _ in range(4):  # Each step of a merge sends the next.
+            session.await_workers(progress_bars())
         command(settings, topics, Retrain())
     packed = read_latest(settings, topics.user_state)
     states = {user_id: stored.unpack(packed[user_id.encode()]) for user_id in USERS}
@@ -39,11 +40,13 @@ def audit(settings, evaluator, ledger):
     for user_id, state in states.items():
         found = _disagreements(user_id, state, archived[user_id], ledger)
         faults += [f"{user_id}: {fault}" for fault in found]
+    faults += _login_disagreements(packed, Archive(Store(settings.store)).events(), ledger)
     faults += [f"dead letter: {record.value}" for record in read_all(settings, topics.dead_letters)]
 
     eventually(lambda: not progress.lag(settings, topics.evaluator_group, topics.outcomes), 300)
     counts = {
-        "feedback": sum(state.feedback_count for state in states.values()),
+        "feedback": sum(state.feedback_count for state in states.values())
+        + sum(views for _, views in ledger.logins.values()),
         "impressions": sum(len(IMPRESSIONS.array(state.impressions)) for state in states.values()),
     }
     for name, count in counts.items():
@@ -56,6 +59,15 @@ def audit(settings, evaluator, ledger):
         except AssertionError:
             faults.append(f"the evaluator counts {evaluated():.0f} {name}, and the state {count}")
     return faults
+
+
+def _login_disagreements(packed, events, ledger):
+    logged = Counter(events["user_id"])
+    for account, (visitor, views) in ledger.logins.items():
+        kept, left = (stored.unpack(packed[user_id.encode()]) for user_id in (account, visitor))
+        found = (kept.feedback_count, logged[account], left.feedback_count, left.merged_into)
+        if found != (views, views, 0, account):
+            yield f"{account}: applied, logged, left with the visitor and their pointer are {found}"
 
 
 def _log_disagreements(store, states, ledger):

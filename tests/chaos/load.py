@@ -31,6 +31,7 @@ class Ledger:
         self.lists = set()
         self.seen = defaultdict(set)
         self.unsure = set()  # Users with a list that was lost along with its request service.
+        self.logins = {}  # By account: its visitor, and how many views the two had.
         self.requests = self.fallbacks = 0
         self.failures = []
 
@@ -50,7 +51,7 @@ class Ledger:
 
 
 class Load:
-    """One thread sends feedback and two ask for lists, each at a bounded rate, until stopped."""
+    """Threads send feedback, log visitors in and ask for lists, at bounded rates, until stopped."""
 
     def __init__(self, urls, item_ids, events_per_second, seed):
         self.ledger = Ledger()
@@ -63,7 +64,7 @@ class Load:
         self._stopping = threading.Event()
         self._counting = threading.Lock()
         self._http = httpx.Client(timeout=30, trust_env=False)
-        jobs = (self._send_feedback, lambda: self._ask(0), lambda: self._ask(1))
+        jobs = (self._send_feedback, self._log_in, lambda: self._ask(0), lambda: self._ask(1))
         self._threads = [threading.Thread(target=job, daemon=True) for job in jobs]
 
     def __enter__(self):
@@ -113,15 +114,40 @@ class Load:
             batch = [self._reaction(rng, next(numbers)) for _ in range(_BATCH)]
             # One batch in ten is sent again, as by an app that missed the answer.
             for _ in range(1 + (rng.random() < 0.1)):
-                give_up_at = time.monotonic() + 300
-                while not self._is_accepted(rng, batch):
-                    assert time.monotonic() < give_up_at
+                self._insist(rng, batch)
             self.ledger.acknowledge(batch)
 
-    def _is_accepted(self, rng, batch):
-        answer = self._post(rng, "feedback", batch)
+    def _log_in(self):
+        """Views come before, between and after two tries of a merge, and each is sent twice."""
+        rng = random.Random(f"{self._seed}-logins")
+        while not self._stopping.wait(0.05):
+            account, visitor = (
+                f"{name}-{len(self.ledger.logins)}" for name in ("account", "guest")
+            )
+            views = [
+                {
+                    "user_id": user_id,
+                    "item_id": self._item_ids[0],
+                    "type": "view",
+                    "event_id": number,
+                }
+                for number, user_id in enumerate([visitor, account] * 3)
+            ]
+            for sent in (views[:2], views[:4]):
+                self._insist(rng, sent)
+                self._insist(rng, {"from": visitor}, f"users/{account}/merge")
+            self._insist(rng, views)
+            self.ledger.logins[account] = visitor, len(views)
+
+    def _insist(self, rng, body, path="feedback"):
+        give_up_at = time.monotonic() + 300
+        while not self._is_accepted(rng, body, path):
+            assert time.monotonic() < give_up_at
+
+    def _is_accepted(self, rng, body, path="feedback"):
+        answer = self._post(rng, path, body)
         if answer is not None and answer.status_code not in (202, 503):
-            self.ledger.failures.append(f"feedback: {answer.status_code} {answer.text}")
+            self.ledger.failures.append(f"{path}: {answer.status_code} {answer.text}")
         return answer is not None and answer.status_code == 202
 
     def _reaction(self, rng, number):

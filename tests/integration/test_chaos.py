@@ -8,6 +8,7 @@ def test_nothing_acknowledged_is_lost_or_applied_twice(tmp_path):
     report = under_faults(tmp_path, faults.QUICK, len(faults.QUICK), events_per_second=300)
     assert report.disagreements == []
     assert report.ledger.acknowledged.total() > 500
+    assert report.ledger.logins
     assert 0 < report.ledger.fallbacks < report.ledger.requests
 
 

@@ -31,12 +31,12 @@ def test_the_examples_work_against_a_new_deployment(kafka, tmp_path):
     with deployed(tmp_path / "data", patient_settings(kafka), services=services) as deployment:
 
         def run_here(language, code):
-            code = code.replace("localhost:8000", deployment.stack.url)
+            code = code.replace("localhost:8000", deployment.stack.url.removeprefix("http://"))
             code = code.replace("localhost:9092", kafka)
             code = code.replace('"glowplug.', f'"{deployment.settings.topic_prefix}.')
             return run(language, code, tmp_path, deployment.environment)
 
-        stocked, imported, asked, by_kafka, in_process = (
+        stocked, imported, asked, by_kafka, in_process, shop, news = (
             run_here(*example) for example in examples("docs/integrating.md")
         )
         readme = [run_here(*example) for example in examples("README.md") if "curl" in example[1]]
@@ -48,6 +48,13 @@ def test_the_examples_work_against_a_new_deployment(kafka, tmp_path):
     assert len(json.loads(by_kafka.replace("'", '"'))) == 2
     assert "'Blue'" not in by_kafka
     assert in_process.endswith("\n1\n")
+    *_, page, basket, _, _, carol = map(json.loads, shop.splitlines()[2:])
+    shelves = [sorted(item["item_id"] for item in one["items"]) for one in (*page, basket)]
+    assert shelves == [["teapot"], ["mug-blue", "tray"], ["mug-blue", "tray"]]
+    assert (page[0]["items"][0]["attributes"], carol["feedback_count"]) == ({"price": 19}, 2)
+    first, second = json.loads(news)
+    assert "bridge" in first
+    assert sorted(first + second) == ["bridge", "storm", "vote"]
     assert '"fallback":false' in "".join(readme)
 
 

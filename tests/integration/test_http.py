@@ -212,13 +212,15 @@ def test_every_error_has_the_documented_body(running, path, status):
     assert answer.headers.get("allow") == ("POST" if status == 405 else None)
 
 
-def test_generated_typescript_types_leave_optional_fields_optional(running, tmp_path):
+def test_a_generated_typescript_client_compiles_and_gets_a_list(running, tmp_path):
     project = shutil.copytree(Path(__file__).parents[1] / "typescript", tmp_path / "client")
     (project / "openapi.json").write_text(running.http.get("/openapi.json").text)
     for command in (
         "npm ci --ignore-scripts --no-audit --no-fund",
         "npx openapi-typescript openapi.json --output api.d.ts",
-        "npx tsc --strict --noEmit calls.ts",
+        "npx tsc --strict --noEmit --module nodenext calls.ts",
+        f"node main.js {running.stack.url}",
     ):
         done = subprocess.run(command.split(), cwd=project, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+    assert [title.split()[0] for title in json.loads(done.stdout)] == ["Jazz", "Jazz"]

@@ -6,6 +6,8 @@ from pathlib import Path
 from glowplug import Recommender, Scale
 from glowplug.contracts import events, wire
 from glowplug.contracts.answers import Recommendation
+from glowplug.contracts.items import Patch
+from glowplug.contracts.list_rules import PlacementRecord
 from glowplug.contracts.registry import ModelInfo, Registry
 from glowplug.datasets.facts import imported_facts
 from glowplug.step import step
@@ -69,6 +71,10 @@ def write(folder):
         "recommendations": answers,
         "outcomes": outcomes,
         "items": tastes.items[:1],
+        "item-patches": [
+            Patch(item_id="jazz-0", year=None, attributes={"price": 9.5, "sale": None})
+        ],
+        "placements": [PlacementRecord(v=1, base="home", filter={"year": {"gte": 1990}})],
         "models": [Registry(serving=1, models=(info,), scale=Scale(1, 5))],
         "dead-letters": [DeadLetter(time=NOW, reason="why", key=None, value="{oops", **place)],
         "layout": [Layout(homes=6, shapes={"t": Shape("id", 6)})],

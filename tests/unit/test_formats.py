@@ -77,11 +77,12 @@ def test_a_saved_recommender_and_its_model_serve_under_every_policy(samples):
     assert recommender.recommend("ada", 1).items[0].item_id.startswith("jazz")
 
 
-@pytest.mark.parametrize("name", RECORDS)
-def test_a_record_opens_and_loses_no_field(samples, name):
-    for line in (samples / f"{name}.jsonl").read_bytes().splitlines():
-        reopened = wire.encode(wire.RecordReader(RECORDS[name])(line))
-        assert holds(json.loads(reopened), json.loads(line))
+def test_every_record_opens_and_loses_no_field(samples):
+    assert {file.stem for file in RELEASES[-1].glob("*.jsonl")} == set(RECORDS)
+    for file in samples.glob("*.jsonl"):
+        for line in file.read_bytes().splitlines():
+            reopened = wire.encode(wire.RecordReader(RECORDS[file.stem])(line))
+            assert holds(json.loads(reopened), json.loads(line))
 
 
 def holds(whole, part):

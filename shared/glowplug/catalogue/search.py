@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from glowplug.catalogue.catalogue import Catalogue
-from glowplug.contracts.items import ItemPage, NamedItem, details_of
+from glowplug.contracts.items import ItemPage, ListedItem, details_of
 
 _ITEMS_AT_A_STRETCH = 1_000
 
@@ -15,7 +15,7 @@ def search(catalogue: Catalogue, query: str, after: str, limit: int) -> Iterator
     Each word of the query must occur, in any case, in the item's id or somewhere in its text.
     """
     words = query.casefold().split()
-    found: list[NamedItem] = []
+    found: list[ListedItem] = []
     while len(found) <= limit:
         item_ids = catalogue.sorted_ids()
         start = bisect_right(item_ids, after)

@@ -210,7 +210,7 @@ class Adoption(_MergeStep, kw_only=True, tag="adoption"):
 
     path: Annotated[list[Name], Meta(min_length=1)]  # The visitor, then whoever passed it on.
     handed_at: float
-    state: bytes  # The visitor's, packed.
+    state: bytes  # The visitor's, packed. It is empty on a second try.
 
 
 class Disowning(_Command, kw_only=True, tag="disowning"):

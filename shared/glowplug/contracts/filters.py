@@ -8,7 +8,11 @@ from msgspec import Meta
 from glowplug.contracts import limits
 
 Filter = Annotated[
-    dict[str, Any], Meta(description='Such as `{"brand": "acme", "price": {"lte": 20}}`.')
+    dict[str, Any],
+    Meta(
+        description='Such as `{"brand": "acme", "price": {"lte": 20}}`.',
+        extra_json_schema={"additionalProperties": True},
+    ),
 ]
 Value = str | int | float | bool
 

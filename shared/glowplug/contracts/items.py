@@ -60,10 +60,14 @@ class Item(NamedItem, kw_only=True):
     retired: Annotated[bool, Meta(description="A sync made it unavailable.")] = False
 
 
+class ListedItem(NamedItem, kw_only=True):
+    """An item as it is read back, with every field."""
+
+
 class ItemPage(msgspec.Struct):
     """Items in order of id. `next` is the `after` of the next page, if there is one."""
 
-    items: list[NamedItem]
+    items: list[ListedItem]
     next: str | None
 
 
@@ -114,5 +118,5 @@ class Patch(NamedPatch, kw_only=True):
         return Item(**fields)
 
 
-def details_of(item: Item) -> NamedItem:
-    return NamedItem(**{name: getattr(item, name) for name in NamedItem.__struct_fields__})
+def details_of(item: Item) -> ListedItem:
+    return ListedItem(**{name: getattr(item, name) for name in NamedItem.__struct_fields__})

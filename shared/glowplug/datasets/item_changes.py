@@ -1,6 +1,7 @@
 """Compares a file's items with a deployment's, and works out the records to send.
 
-An item that is there gets a patch, so whatever the file has no column for stays as it is.
+Whatever the file has no column for stays as it is. A sync sends patches, so that it can run while
+the app patches other fields.
 """
 
 from collections import Counter
@@ -38,10 +39,10 @@ def import_changes(dataset: Dataset, known: Mapping[str, Item], update: bool) ->
             continue
         elif _is_bare(present) and not update:
             if patch := _patch(dataset, item, _BLANK, unless_set_in=present):
-                changes.add("changed", patch)
+                changes.add("changed", patch.applied_to(present))
         elif patch := _patch(dataset, item, present):
             if update:
-                changes.add("changed", patch)
+                changes.add("changed", patch.applied_to(present))
             else:
                 changes.counts["left"] += 1
     return changes

@@ -50,8 +50,8 @@ class PairCounts:
         )
         self._item_ids = rows["item_id"].unique().sort().to_list()
         self._column_of = {item_id: at for at, item_id in enumerate(self._item_ids)}
-        columns = rows["item_id"].rank("dense") - 1
-        self._by_basket = sparse.csr_array((np.ones(rows.height), (rows["basket"], columns)))
+        cells = rows["basket"].to_numpy(), rows["item_id"].rank("dense").to_numpy() - 1
+        self._by_basket = sparse.csr_array((np.ones(rows.height), cells))
         self._by_item = self._by_basket.T.tocsr()
         self._times = rows.unique("basket")["time"].sort().to_numpy()
         self._history_end = history["time"].to_numpy().max(initial=0.0)

@@ -6,6 +6,7 @@ step can arrive twice, and changes nothing the second time.
 """
 
 import math
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -71,10 +72,11 @@ def hand_over(state: UserState, order: HandOver, world: World, now: float) -> Re
     if (order.sent_at or math.inf) <= state.erased_at * 1000:
         return state, _receipt(order)
     outputs: list[Output] = []
-    history = UserState()  # A second try hands over nothing, but its receipt still comes last.
+    packed = b""  # A second try hands over nothing, but its receipt still comes last.
     if state.merged_into is None:
         history = state.copy()
         outputs += close_lists(history, order.user_id, now, world.rules, state.open_lists)
+        packed = stored.pack(history)
         outputs.append(
             Merged(user_id=order.user_id, time=now, source=state.source, account=order.account)
         )
@@ -84,7 +86,7 @@ def hand_over(state: UserState, order: HandOver, world: World, now: float) -> Re
         sent_at=order.sent_at,
         path=[order.user_id],
         handed_at=state.merged_at,
-        state=stored.pack(history),
+        state=packed,
         request_id=order.request_id,
         reply_partition=order.reply_partition,
     )
@@ -93,21 +95,25 @@ def hand_over(state: UserState, order: HandOver, world: World, now: float) -> Re
 
 def adopt(state: UserState, adoption: Adoption, _world: World, now: float) -> Result:
     visitor, account = adoption.path[0], adoption.user_id
-    history = stored.unpack(adoption.state)
+    history = stored.unpack(adoption.state) if adoption.state else UserState()
     if (adoption.sent_at or math.inf) <= state.erased_at * 1000:  # The erasure has overtaken it.
         return state, [*erasures_of([visitor, *history.visitors], now), *_receipt(adoption)]
-    # Merges that cross can point in a circle. Then the least id in it keeps everything.
-    circle = [*adoption.path[adoption.path.index(account) :]] if account in adoption.path else []
-    if state.merged_into and account != min(circle, default=None):
+    if state.merged_into and not _ends_a_circle(account, state.merged_into, adoption.path):
         passed_on = replace(adoption, user_id=state.merged_into, path=[*adoption.path, account])
         return state, [Forward(passed_on)]
-    if state.visitors.get(visitor) != adoption.handed_at:
+    if adoption.state and state.visitors.get(visitor) != adoption.handed_at:
         state = adopted(state, history, visitor if visitor != account else None)
         state.merged_into, state.visitors = (
             None,
             state.visitors | history.visitors | {visitor: adoption.handed_at},
         )
     return state, _receipt(adoption)
+
+
+def _ends_a_circle(account: str, pointer: str, path: list[str]) -> bool:
+    """Merges that cross can point in a circle. Then the least id in it keeps everything."""
+    since = list(takewhile(account.__ne__, reversed(path)))
+    return account in path and since[-1:] == [pointer] and account < min(since)
 
 
 def disown(state: UserState, disowning: Disowning, _world: World, _now: float) -> Result:

@@ -103,3 +103,20 @@ def test_a_file_of_views_is_judged_by_the_next_protocol(tmp_path):
     assert "--strict does not go with" in run(file, "--protocol", "next", "--strict").output
     sessions = write_traffic(traffic(visits=5, seed=1), tmp_path / "test.csv")
     assert answer(file, "--test", sessions)["moments"] == traffic(5, 1).feedback.height - 5
+
+
+def test_baskets_are_completed_from_the_items_given(tmp_path):
+    rows = (
+        f"{n % 70},{n % 30 * 10 + part},purchase,{n * 600 + 1}"
+        for n in range(900)
+        for part in range(3 + n % 3)
+    )
+    (tmp_path / "orders.csv").write_text("\n".join(["user,item,type,time", *rows]))
+    found = answer(tmp_path / "orders.csv", "--protocol", "basket", "--slate", 2)
+    rates = {name: policy["hit_rate"] for name, policy in found["policies"].items()}
+    assert (found["given"], found["moments"]) == (3, 120)
+    assert rates["pairs"] == rates["live_pairs"] == 1
+    assert rates["default"] > 0.95 > 0.1 > rates["trending"]
+    assert "has 6 items" in str(
+        run(tmp_path / "orders.csv", "--protocol", "basket", "--given", 5).output
+    )

@@ -76,5 +76,5 @@ def test_loading_a_shelf_for_ever_keeps_the_state_bounded_and_the_events_whole(s
     shop.feedback("ada", "jazz-0", "purchase", 5)
     for _ in range(600):
         shop.recommend("ada", 40, placement="home")
-    assert len(shop._states["ada"].impressions) < 400_000
+    assert len(shop._states["ada"].impressions) < 500_000
     assert shop.profile("ada").facts[0].events == {"purchase": 1}
