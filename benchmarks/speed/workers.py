@@ -16,7 +16,7 @@ from glowplug.contracts.events import Event, Feedback, Request
 from glowplug.datasets.loading import load
 from glowplug.streaming import clients, progress
 from glowplug.streaming.topics import open_topics
-from glowplug_cli.client.importing import send_dataset
+from glowplug_cli.client.importing import send_parts
 from glowplug_cli.client.session import connect
 from glowplug_cli.local.stack import Stack
 from glowplug_cli.terminal import progress_bars
@@ -53,7 +53,7 @@ def importing(bench: Bench) -> Iterator[Row]:
 
         def import_it() -> None:
             with connect(stack.settings) as session:
-                send_dataset(session, load(source), progress_bars())
+                send_parts(session, [load(source)], 0, progress_bars())
 
         ours = seconds(import_it)
     rows = load(source).feedback.to_dicts()

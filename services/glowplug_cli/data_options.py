@@ -1,6 +1,5 @@
 """The options of every command that reads a data set."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,13 +8,12 @@ import typer
 from glowplug.contracts.errors import GlowplugError
 
 if TYPE_CHECKING:
-    from glowplug.contracts.reactions import Scale
-    from glowplug.datasets.dataset import Dataset
+    from glowplug.datasets.reading import Options
 
 _PANEL = "Data"
 
 _RATINGS_HELP = (
-    "A CSV, TSV, JSON Lines or Parquet file, a MovieLens folder or zip, "
+    "A CSV, JSON, Parquet or Excel file, a folder or zip of parts, "
     "or a MovieLens name to download, such as ml-100k."
 )
 
@@ -53,8 +51,8 @@ ColumnsOption = Annotated[
     typer.Option(
         "--column",
         metavar="NAME=HEADER",
-        help="The header of the user, item, rating, value, time, type, event_id or undo column, or "
-        "of a field in the items file, such as id or title. May be repeated.",
+        help="The header of a column, such as user, item, time, type, quantity or price, or "
+        "in the items file id or title. May be repeated.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -76,41 +74,52 @@ ContextOption = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="Of text files, such as cp1252.",
+        show_default="UTF-8",
+        rich_help_panel=_PANEL,
+    ),
+]
+SkipOption = Annotated[
+    bool,
+    typer.Option(
+        "--skip-bad-rows",
+        help="Go on without bad rows, and write them to NAME.rejects.csv.",
+        rich_help_panel=_PANEL,
+    ),
+]
 
 
-def load_dataset(
-    ratings: str | None,
-    items: Path | None = None,
-    scale: str | None = None,
-    like_at: float | None = None,
-    columns: list[str] | None = None,
-    types: list[str] | None = None,
-    context: str = "",
-    deployed_scale: Callable[[], Scale | None] = lambda: None,
-) -> Dataset:
+def reading_options(
+    scale: str | None,
+    like_at: float | None,
+    columns: list[str] | None,
+    types: list[str] | None,
+    context: str,
+    encoding: str | None,
+    skip_bad_rows: bool,
+) -> Options:
     from glowplug.config.settings import Settings
     from glowplug.contracts.reactions import Scale
-    from glowplug.datasets.loading import load, load_catalogue
+    from glowplug.datasets.reading import Options
+    from glowplug.datasets.types import Meanings
 
-    mapping = _pairs(columns, "--column as NAME=HEADER, such as user=buyer")
-    if ratings is None:
-        if items is None:
-            raise GlowplugError("name a file of EVENTS, or a catalogue with --items FILE")
-        return load_catalogue(items, mapping)
     try:
         parsed_scale = None if scale is None else Scale.parse(scale)
     except ValueError as error:
         raise GlowplugError(str(error)) from None
-    return load(
-        ratings,
-        items,
-        scale=parsed_scale,
-        like_at=like_at,
-        columns=mapping,
-        types=_pairs(types, "--type as THEIRS=OURS, such as transaction=purchase"),
-        event_types=Settings().event_types,
-        context=[header.strip() for header in context.split(",") if header.strip()],
-        deployed_scale=deployed_scale,
+    meanings = Meanings(
+        _pairs(types, "--type as THEIRS=OURS, such as transaction=purchase"),
+        Settings().event_types,
+        [header.strip() for header in context.split(",") if header.strip()],
+    )
+    mapping = _pairs(columns, "--column as NAME=HEADER, such as user=buyer")
+    return Options(
+        mapping, meanings, parsed_scale, like_at, encoding, Path() if skip_bad_rows else None
     )
 
 

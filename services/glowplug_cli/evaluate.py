@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -42,6 +43,8 @@ def evaluate(
     columns: data.ColumnsOption = None,
     types: data.TypesOption = None,
     context: data.ContextOption = "",
+    encoding: data.EncodingOption = None,
+    skip_bad_rows: data.SkipOption = False,
     policy: options.PolicyOption = None,
     protocol: options.ProtocolOption = None,
     turns: options.TurnsOption = None,
@@ -85,6 +88,7 @@ def evaluate(
     """Compare policies on a data set's last fifth: its latest events, or its newest users."""
     os.environ.update(blas_environment(1))  # The arrays are small, and each core gets a process.
     from glowplug.config.settings import Settings
+    from glowplug.datasets.loading import load_with
     from glowplug.evaluation.moments import split_by_file, split_by_time
     from glowplug.evaluation.report import html_report
     from glowplug.evaluation.tables import print_tables
@@ -95,16 +99,15 @@ def evaluate(
     if given and protocol is not options.Protocol.BASKET:
         raise GlowplugError("--given goes with --protocol basket")
     rules = Settings()
-    dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context)
+    how = data.reading_options(scale, like_at, columns, types, context, encoding, skip_bad_rows)
+    dataset = load_with(ratings, items, how)
     for_users = {"--turns": turns, "--strict": strict, "--clicks-only": clicks_only, "--rmse": rmse}
     protocol = options.protocol_for(
         dataset, protocol, for_users, {"--test": test, "--moments": moments}
     )
     policies = options.policies_named(policy, protocol)
     if protocol.is_in_time:
-        sessions = test and data.load_dataset(
-            str(test), None, str(dataset.scale), like_at, columns, types, context
-        )
+        sessions = test and load_with(test, None, replace(how, scale=dataset.scale))
         split = split_by_file(dataset, sessions) if sessions else split_by_time(dataset)
         asked = _MOMENTS if moments is None else moments
         given = (given or _GIVEN) if protocol is options.Protocol.BASKET else 0

@@ -1,13 +1,16 @@
 """`glowplug import`: history and a catalogue, from files into a running Glowplug."""
 
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
-from time import time
 from typing import Annotated
 
 import typer
 
 from glowplug.contracts.errors import GlowplugError
 from glowplug_cli import data_options as data
+
+_ROWS_IN_A_PART = 1_000_000
 
 
 def import_(
@@ -18,6 +21,8 @@ def import_(
     columns: data.ColumnsOption = None,
     types: data.TypesOption = None,
     context: data.ContextOption = "",
+    encoding: data.EncodingOption = None,
+    skip_bad_rows: data.SkipOption = False,
     update_items: Annotated[
         bool,
         typer.Option("--update-items", help="Replace the details of items that are already there."),
@@ -29,42 +34,60 @@ def import_(
         ),
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Let --sync retire more than half of the items.")
+        bool,
+        typer.Option(
+            "--force", help="Let --sync retire most items, or change an attribute's kind."
+        ),
     ] = False,
     dry_run: Annotated[
         bool,
-        typer.Option("--dry-run", help="Check the files and say what they hold; send nothing."),
+        typer.Option("--dry-run", help="Say how the files would be read; change nothing."),
     ] = False,
 ) -> None:
     """Import feedback and items, and return once a model of them is served. Safe to run twice."""
     from glowplug.config.settings import Settings
-    from glowplug.datasets.item_changes import sync_changes
-    from glowplug_cli.client.importing import catalogue, deployed_scale, import_dataset, send_items
+    from glowplug.datasets.reading import read
+    from glowplug.datasets.summary import details, headline
+    from glowplug_cli.client.importing import deployed_scale, import_parts, sync_items
     from glowplug_cli.client.session import connect
-    from glowplug_cli.terminal import progress_bars
+    from glowplug_cli.terminal import printable, progress_bars, tracker
 
+    if not (ratings or items):
+        raise GlowplugError("name a file of EVENTS, or a catalogue with --items FILE")
     if sync and ratings:
         raise GlowplugError("--sync takes --items FILE alone; import the events separately")
     if force and not sync:
         raise GlowplugError("--force goes with --sync")
     settings = Settings()
-    deployed = partial(deployed_scale, settings, required=not dry_run)
-    dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context, deployed)
-    kinds = dataset.feedback["type"].value_counts(sort=True).rows()
-    on_scale = {"rating": f" on the scale {dataset.scale}"}
-    counts = ", ".join(f"{count:,} {kind}s{on_scale.get(kind, '')}" for kind, count in kinds)
-    history = f"{counts} by {dataset.feedback['user_id'].n_unique():,} users, and " if kinds else ""
-    print(f"Read {history}{len(dataset.items):,} items.", flush=True)
-    if sync:
-        with connect(settings) as session:
-            changes = sync_changes(dataset, catalogue(session), time(), force)
-            send_items(session, [] if dry_run else changes.records)
-        counted = ", ".join(f"{count:,} {kind}" for kind, count in changes.counts.items())
-        print(f"{'A sync would give' if dry_run else 'Synced'}: {counted or 'no change'}.")
-        return
-    if dry_run:
-        print("Nothing was sent.")
-        return
-    with connect(settings) as session, progress_bars() as bars:
-        outcome = import_dataset(session, dataset, bars, update_items)
+    how = data.reading_options(
+        scale, like_at, columns, types, context, encoding, skip_bad_rows and not dry_run
+    )
+    with ExitStack() as stack:
+        with progress_bars() as bars:
+            deployed = partial(deployed_scale, settings, required=not dry_run)
+            how = replace(
+                how,
+                rows_in_a_part=_ROWS_IN_A_PART,
+                deployed_scale=deployed,
+                on_progress=tracker(bars),
+            )
+            reading = stack.enter_context(read(ratings, items, how))
+        if dry_run:
+            print(*map(printable, details(reading)), headline(reading), sep="\n", flush=True)
+        reading.refuse_bad_rows(are_skipped=skip_bad_rows)
+        if not dry_run:
+            print(headline(reading), flush=True)
+        elif not sync:
+            print("Nothing was sent.")
+            return
+        session = stack.enter_context(connect(settings))
+        if sync:
+            skipped = set().union(*(rejects.item_ids for rejects in reading.rejects))
+            changes = sync_items(session, reading.dataset, skipped, force, dry_run)
+            print(f"{'A sync would give' if dry_run else 'Synced'}: {changes}.")
+            return
+        with progress_bars() as bars:
+            outcome = import_parts(
+                session, reading.dataset, reading.parts(), reading.types, bars, update_items
+            )
     print(f"Imported: {outcome}.")

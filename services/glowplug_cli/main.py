@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from glowplug.contracts.errors import GlowplugError
 from glowplug_cli.demo import demo
 from glowplug_cli.evaluate import evaluate
+from glowplug_cli.export import export
 from glowplug_cli.import_ import import_
 from glowplug_cli.models import models, retrain
 from glowplug_cli.replay import replay
@@ -77,6 +78,7 @@ app.command()(demo)
 app.command()(up)
 app.command()(run)
 app.command("import")(import_)
+app.command()(export)
 app.command()(replay)
 app.command()(evaluate)
 app.command()(retrain)

@@ -1,6 +1,7 @@
 """`glowplug replay`: test users as a live stream."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -19,6 +20,8 @@ def replay(
     columns: data.ColumnsOption = None,
     types: data.TypesOption = None,
     context: data.ContextOption = "",
+    encoding: data.EncodingOption = None,
+    skip_bad_rows: data.SkipOption = False,
     policy: options.PolicyOption = None,
     protocol: options.ProtocolOption = None,
     turns: options.TurnsOption = None,
@@ -52,6 +55,7 @@ def replay(
 ) -> None:
     """Stream a data set's last fifth through Kafka: its latest events, or its newest users."""
     from glowplug.config.settings import Settings
+    from glowplug.datasets.loading import load_with
     from glowplug.datasets.table import note
     from glowplug.evaluation.split import split
     from glowplug.evaluation.tables import print_results, print_tables
@@ -64,7 +68,8 @@ def replay(
         raise GlowplugError("the `basket` protocol is for `glowplug evaluate` alone")
     settings = Settings()
     deployed = partial(importing.deployed_scale, settings)
-    dataset = data.load_dataset(ratings, items, scale, like_at, columns, types, context, deployed)
+    how = data.reading_options(scale, like_at, columns, types, context, encoding, skip_bad_rows)
+    dataset = load_with(ratings, items, replace(how, deployed_scale=deployed))
     protocol = options.protocol_for(
         dataset,
         protocol,

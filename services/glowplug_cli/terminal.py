@@ -1,6 +1,6 @@
 """How commands write to the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from rich import box
 from rich.console import Console
@@ -14,6 +14,14 @@ console = Console(markup=False, highlight=False, emoji=False)
 def progress_bars() -> Progress:
     stderr = Console(stderr=True)
     return Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
+
+
+def tracker(bars: Progress) -> Callable[[str, int, int | None], None]:
+    """One bar that follows whatever is being done with the rows."""
+    task = bars.add_task("Reading", total=None)
+    return lambda activity, rows, total: bars.update(
+        task, description=f"{activity} row {rows:,}", completed=rows, total=total
+    )
 
 
 def printable(text: str) -> str:

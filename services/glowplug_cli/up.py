@@ -40,7 +40,7 @@ def up(
         console.print(
             f"Glowplug is up. Ctrl-C stops it.\n"
             f"  API    {stack.url} (described at /docs)\n"
-            f"  Kafka  {stack.settings.kafka}\n"
+            f"  Kafka  {stack.settings.kafka} (GLOWPLUG_KAFKA for other commands)\n"
             f"  Logs   {stack.log_dir}"
         )
         wait_for_ctrl_c()

@@ -4,9 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from typing import Literal
 
-import msgspec
 from aiokafka import AIOKafkaProducer
 
 from glowplug.config.settings import Settings
@@ -23,6 +21,7 @@ from glowplug.storage.log_rows import Rows
 from glowplug.storage.store import Store
 from glowplug.streaming.catalogue import item_after
 from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
+from glowplug.streaming.log_position import POSITION_FILE, saved_position
 from glowplug.streaming.log_reading import Reader, Record, first_after
 from glowplug.streaming.outcomes import JunkError, read_outcome
 from glowplug.streaming.placements import apply_placements
@@ -32,25 +31,9 @@ from glowplug_model_refresh import jobs
 
 log = logging.getLogger(__name__)
 
-_POSITION_FILE = "archive-position.json"
 _PLACEMENTS_FILE = "log/placements.json"
 _FLUSH_BYTES = 32 * 2**20
 _FLUSH_SECONDS = 30
-
-
-class Position(msgspec.Struct, kw_only=True):
-    """How far the log has read. It is written after the rows, so it is never ahead of them."""
-
-    v: Literal[1, 2] = 2  # Only the number differs. It keeps an older release away from the log.
-    outcomes_topic_id: str
-    offsets: dict[int, int] = {}
-    # Of each partition's records so far, to tell if a power cut has replaced the log's end.
-    newest_timestamps: dict[int, int] = {}
-    items_offset: int = 0  # Bad items below this have had their dead letters.
-    changed_at: float = 0.0
-
-
-_read_position = wire.RecordReader[Position](Position)
 
 
 class Intake:
@@ -65,7 +48,7 @@ class Intake:
         producer: AIOKafkaProducer,
     ) -> None:
         self.items: dict[str, Item] = {}
-        self.position = _saved_position(store, topics.layout.shapes[topics.outcomes].topic_id)
+        self.position = saved_position(store, topics)
         self.holds_erased_rows = EventLog(store).has_pending_erasures()
         self.untidy_flushes = 0
         self.read_until = 0.0
@@ -82,7 +65,7 @@ class Intake:
         self._rows: defaultdict[int, Rows] = defaultdict(Rows)
         self._changed_items: dict[str, Item] = {}  # At first all of them, which is a snapshot.
         self._last_seqs: dict[int, int] = {}
-        self._saved = {_POSITION_FILE: wire.encode(self.position)}
+        self._saved: dict[str, bytes] = {}
         self.position.v = 2
         self._flushed_at, self._held_bytes = time.monotonic(), 0
         LOST.labels(topics.outcomes)
@@ -125,7 +108,7 @@ class Intake:
             await asyncio.to_thread(append_items, self._store, self._changed_items.values())
             self._changed_items = {}
         await self._save(_PLACEMENTS_FILE, self._known_placements)
-        await self._save(_POSITION_FILE, self.position)
+        await self._save(POSITION_FILE, self.position)
         self._flushed_at, self._held_bytes = time.monotonic(), 0
 
     async def _save(self, name: str, value: object) -> None:
@@ -135,7 +118,7 @@ class Intake:
 
     async def _migrate(self) -> None:
         if self._must_migrate:
-            await self._save(_POSITION_FILE, self.position)
+            await self._save(POSITION_FILE, self.position)
             log.info("moving the archive into the event log")
             await jobs.in_child(jobs.Migrate(self._settings.store, self._topics.layout.homes))
             self._must_migrate, self.holds_erased_rows = False, True
@@ -179,13 +162,3 @@ class Intake:
                 await self._producer.send_and_wait(self._topics.dead_letters, letter, partition=0)
                 DEAD_LETTERS.inc()
                 self.position.items_offset = record.offset + 1
-
-
-def _saved_position(store: Store, topic_id: str) -> Position:
-    try:
-        position = _read_position(store.read(_POSITION_FILE))
-    except FileNotFoundError:
-        return Position(outcomes_topic_id=topic_id)
-    if position.outcomes_topic_id != topic_id:  # Another log, whose offsets start again.
-        return Position(outcomes_topic_id=topic_id, changed_at=position.changed_at)
-    return position

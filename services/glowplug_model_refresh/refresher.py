@@ -11,7 +11,7 @@ from prometheus_client import Counter, Gauge
 from glowplug.config.settings import Settings
 from glowplug.contracts.errors import GlowplugError, NewerVersionError
 from glowplug.policies import POLICIES
-from glowplug.streaming.control import Command, Reply, Retrain, Rollback
+from glowplug.streaming.control import Command, Flush, Reply, Retrain, Rollback
 from glowplug.streaming.lease import LeaseLostError
 from glowplug_model_refresh import jobs
 from glowplug_model_refresh.intake import Intake
@@ -41,7 +41,7 @@ class Refresher:
         self._settings = settings
         self._intake = intake
         self._releases = releases
-        self._retrains: asyncio.Queue[tuple[Retrain, Answer]] = asyncio.Queue()
+        self._queue: asyncio.Queue[tuple[Retrain | Flush, Answer]] = asyncio.Queue()
         self._trained_at = max((info.trained_at for info in releases.registry.models), default=0.0)
         self._tried_at = self._trained_at
         self._untrained_since: float | None = None
@@ -62,7 +62,8 @@ class Refresher:
                 await self._releases.adopt_scale(command.scale)
             for policy in command.policies:
                 self.want(policy, time.time())
-            self._retrains.put_nowait((command, answer))
+        if isinstance(command, Retrain | Flush):
+            self._queue.put_nowait((command, answer))
             return
         try:
             if isinstance(command, Rollback):
@@ -83,11 +84,21 @@ class Refresher:
         while True:
             try:
                 async with asyncio.timeout(_PAUSE_SECONDS):
-                    retrain, answer = await self._retrains.get()
+                    command, answer = await self._queue.get()
             except TimeoutError:
                 await self._keep_up()
             else:
-                await answer(await self._retrain(retrain))
+                await answer(
+                    await (self._flush() if isinstance(command, Flush) else self._retrain(command))
+                )
+
+    async def _flush(self) -> Reply:
+        try:
+            await self._intake.catch_up()
+            await self._intake.flush()
+        except (GlowplugError, OSError) as error:
+            return Reply(message=f"cannot update the event log: {error}")
+        return Reply(message="the event log is up to date", is_flushed=True)
 
     async def _keep_up(self) -> None:
         await self._releases.keep_lease()

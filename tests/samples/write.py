@@ -15,6 +15,7 @@ from glowplug.storage.event_log import EventLog
 from glowplug.storage.log_rows import Rows
 from glowplug.storage.store import Store
 from glowplug.streaming.dead_letters import DeadLetter
+from glowplug.streaming.log_position import Position
 from glowplug.streaming.table import Checkpoint
 from glowplug.streaming.topics import Layout, Shape
 from glowplug.training.fitting import train
@@ -22,7 +23,6 @@ from glowplug.users import stored
 from glowplug.users.state import UserState
 from glowplug_evaluator import rows
 from glowplug_evaluator.user_stats import Activity, Enrolment, UserStats
-from glowplug_model_refresh.intake import Position
 from tests.support.tastes import taste_dataset
 
 NOW = 1_800_000_000.0

@@ -17,13 +17,13 @@ from glowplug.contracts.reactions import Reaction
 from glowplug.policies import POLICIES
 from glowplug.step import step
 from glowplug.storage.store import Store
+from glowplug.streaming.log_position import Position
 from glowplug.streaming.table import Checkpoint
 from glowplug.streaming.topics import Layout
 from glowplug.users import stored
 from glowplug_evaluator.rows import RowReader
 from glowplug_evaluator.user_stats import UserStats
 from glowplug_model_refresh.archive import Archive
-from glowplug_model_refresh.intake import Position
 from tests.samples.write import NOW, STORY
 
 RELEASES = sorted((Path(__file__).parents[1] / "samples").glob("v*"))

@@ -1,11 +1,15 @@
 """Sends a data set to Glowplug, and waits until a model trained on it is served."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from time import time
 
 from rich.progress import Progress
 
+from glowplug.config.cache import cache_folder
 from glowplug.config.settings import Settings
 from glowplug.contracts import wire
 from glowplug.contracts.errors import FormatError, GlowplugError
@@ -13,7 +17,7 @@ from glowplug.contracts.items import Item, Patch
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import Dataset
 from glowplug.datasets.imports import import_events
-from glowplug.datasets.item_changes import import_changes
+from glowplug.datasets.item_changes import import_changes, sync_changes
 from glowplug.datasets.table import note
 from glowplug.datasets.types import Meanings
 from glowplug.streaming.catalogue import item_after, key_of
@@ -38,38 +42,81 @@ def deployed_scale(settings: Settings, *, required: bool = True) -> Scale | None
 
 
 def import_dataset(
+    session: Session, dataset: Dataset, bars: Progress, policies: Sequence[str] = ()
+) -> str:
+    types = Counter(dict(dataset.feedback["type"].value_counts().rows()))
+    return import_parts(session, dataset, [dataset], types, bars, policies=policies)
+
+
+def import_parts(
     session: Session,
-    dataset: Dataset,
+    whole: Dataset,
+    parts: Iterable[Dataset],
+    types: Counter[str],
     bars: Progress,
     update_items: bool = False,
     policies: Sequence[str] = (),
 ) -> str:
     """Says what was left out and which model is now served, or raises why none is."""
-    left_out = send_dataset(session, dataset, bars, update_items)
-    bars.add_task("Training", total=None)
-    rating_types = Meanings(event_types=dataset.event_types).types_with("rating")
-    scale = dataset.scale if dataset.feedback["type"].is_in(rating_types).any() else None
-    served = session.change_model(Retrain(scale=scale, policies=tuple(policies)))
-    return "; ".join([*(f"{count:,} rows {why}" for why, count in left_out.items()), served])
-
-
-def send_dataset(
-    session: Session, dataset: Dataset, bars: Progress, update_items: bool = False
-) -> Counter[str]:
-    """Returns once the workers have applied all of it. Counts the rows left out, by cause."""
-    changes = import_changes(dataset, catalogue(session), update_items)
+    changes = import_changes(whole, catalogue(session), update_items)
     send_items(session, changes.records)
     if left := changes.counts["left"]:
         note(f"items left as the catalogue has them: {left:,}; --update-items replaces them")
-    sending = bars.add_task("Sending", total=dataset.feedback.height)
+    left_out = send_parts(session, parts, types.total(), bars)
+    bars.add_task("Training", total=None)
+    has_ratings = any(
+        types[name] for name in Meanings(event_types=whole.event_types).types_with("rating")
+    )
+    served = session.change_model(
+        Retrain(scale=whole.scale if has_ratings else None, policies=tuple(policies))
+    )
+    return "; ".join([*(f"{count:,} rows {why}" for why, count in left_out.items()), served])
+
+
+def send_parts(
+    session: Session, parts: Iterable[Dataset], total: int, bars: Progress
+) -> Counter[str]:
+    """Returns once the workers have applied all of it. Counts the rows left out, by cause.
+
+    The workers know a row that comes twice. The bookmarks only save an interrupted import time.
+    """
+    sending, left_out = bars.add_task("Sending", total=total), Counter[str]()
+    bookmarks = []
     with receipts(session.settings, session.topics) as inbox:
-        for batch in import_events(dataset):
-            batch.request_id, batch.reply_partition = inbox.request_id, inbox.partition
-            session.tell(batch)
-            bars.advance(sending, len(batch.rows))
-        session.confirm()
-        session.await_workers(bars)
-        return inbox.left_out()
+        for part in parts:
+            bookmarks.append(bookmark := _bookmark(session, part))
+            if bookmark.exists():
+                left_out["had been sent before an interruption"] += part.feedback.height
+                bars.advance(sending, part.feedback.height)
+                continue
+            for batch in import_events(part):
+                batch.request_id, batch.reply_partition = inbox.request_id, inbox.partition
+                session.tell(batch)
+                bars.advance(sending, len(batch.rows))
+            session.confirm()
+            session.await_workers(bars)
+            left_out += inbox.left_out()
+            with suppress(OSError):
+                bookmark.parent.mkdir(parents=True, exist_ok=True)
+                bookmark.touch()
+    for bookmark in filter(Path.exists, bookmarks):
+        bookmark.unlink(missing_ok=True)
+    return left_out
+
+
+def _bookmark(session: Session, part: Dataset) -> Path:
+    """An empty file, named by these very rows and this very deployment."""
+    about = wire.encode([session.topics.layout, part.scale, part.event_types])
+    digest = sha256(about + part.feedback.hash_rows().to_numpy().tobytes())
+    return cache_folder() / "imports" / digest.hexdigest()
+
+
+def sync_items(
+    session: Session, dataset: Dataset, skipped: Collection[str], force: bool, dry_run: bool
+) -> str:
+    changes = sync_changes(dataset, catalogue(session), time(), force, skipped)
+    send_items(session, [] if dry_run else changes.records)
+    return ", ".join(f"{count:,} {kind}" for kind, count in changes.counts.items()) or "no change"
 
 
 def catalogue(session: Session) -> dict[str, Item]:

@@ -108,8 +108,9 @@ class Session:
                 elif monotonic() - last_seen > control.ABSENCE_SECONDS:
                     raise GlowplugError(
                         "Kafka has the events, but no bandit worker is running; "
-                        "start one, then run `glowplug retrain`"
+                        "start one, then run the command again"
                     )
+            bars.remove_task(applying)
 
     def change_model(self, command: control.Command) -> str:
         """Says what happened once the workers serve the result, or raises why they do not."""

@@ -30,10 +30,10 @@ def members_of(value: Value | Sequence[str] | None) -> Sequence[Value]:
 class AttributeColumn:
     """Numbers are held as they are. Any other value, a whole list included, has a code."""
 
-    def __init__(self, field: str) -> None:
+    def __init__(self, field: str, size: int = 0) -> None:
         self._field = field
-        self._numbers = Column(np.zeros(0))
-        self._codes = Column(np.zeros(0, np.int32))
+        self._numbers = Column(np.full(size, np.nan))
+        self._codes = Column(np.zeros(size, np.int32))
         self._code_of: dict[tuple[Value, ...], int] = {(): 0}
         self._codes_with: dict[Value, list[int]] = {}
 

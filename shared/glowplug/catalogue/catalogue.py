@@ -16,7 +16,7 @@ from glowplug.contracts.arrays import NO_ROWS, Bools, Floats, Ints
 from glowplug.contracts.items import Item
 
 _UNKNOWN = repeat(-1)
-_MOST_COLUMNS = 64
+_MOST_COLUMNS = 256
 
 
 class Catalogue:
@@ -42,6 +42,7 @@ class Catalogue:
         self._servable_from = self._servable_until = 0.0  # In between, no row opens or closes.
         self._rows_by_category: dict[str, array[int]] = {}
         self.columns: dict[str, AttributeColumn] = {}  # Those that rules have named, latest last.
+        self._field_names = {"item_id", "categories", "year", "age_seconds"}
         self._sorted_ids: list[str] = []
 
     @property
@@ -82,6 +83,8 @@ class Catalogue:
 
     def column(self, field: str) -> AttributeColumn:
         """Built when a rule first names the field, and from then on kept current."""
+        if field not in self._field_names:  # A misspelt name must not cost a pass over the items.
+            return AttributeColumn(field, len(self.item_ids))
         column = self.columns.pop(field, None)
         if column is None or column.is_littered:
             column, size = AttributeColumn(field), len(self.item_ids)
@@ -116,6 +119,7 @@ class Catalogue:
         """Adds or replaces items. Returns the rows that are new, or are described anew."""
         latest = {item.item_id: item for item in items}
         self.items |= latest
+        self._field_names.update(*(item.attributes for item in latest.values()))
         first_new = len(self.item_ids)
         self._add_rows(
             sorted(i for i, item in latest.items() if i not in self.row_of and not item.deleted)

@@ -1,7 +1,7 @@
 """Which column of a file holds what."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -17,29 +17,52 @@ def _with_ids(nouns: str) -> tuple[str, ...]:
     return (*(f"{noun}id" for noun in nouns.split()), *nouns.split())
 
 
+def _and_in_properties(*headers: str) -> tuple[str, ...]:
+    """Segment nests an event's own fields."""
+    return (*headers, *(f"properties{header}" for header in headers))
+
+
 _ITEMS = "item movie product article song track artist book video content joke game anime business"
-_ITEM_HEADERS = (*_with_ids(_ITEMS), "iid", "sku", "isbn", "asin")
+_ITEM_HEADERS = (*_with_ids(_ITEMS), "iid", "sku", "isbn", "asin", "stockcode")
+_ANONYMOUS = ("anonymousid", "userpseudoid")
 
 # The ordinary headers for each column, likeliest first.
 _HEADERS = {
-    "user": (*_with_ids("user customer visitor member reviewer account"), "uid", "username"),
-    "item": _ITEM_HEADERS,
-    "rating": ("rating", "ratings", "stars", "starrating", "bookrating", "score", "value"),
+    "user": (
+        *_with_ids("user customer visitor member reviewer account"),
+        *("uid", "username", *_ANONYMOUS),
+    ),
+    "anonymous": _ANONYMOUS,  # Stands in where the user is missing.
+    "item": (*_and_in_properties(*_ITEM_HEADERS), "itemsitemid"),
+    "rating": (
+        *("rating", "ratings", "stars", "starrating", "bookrating", "score", "value"),
+        *("propertiesrating", "eventvalue"),
+    ),
     "time": (
         *("timestamp", "time", "datetime", "ts", "eventtime", "eventtimestamp"),
         *("ratedat", "createdat", "date", "occurredat", "likedat", "clickedat"),
+        *("originaltimestamp", "receivedat", "eventdate", "invoicedate", "orderdate"),
     ),
-    "type": ("eventtype", "feedbacktype", "type", "event", "action", "interaction", "reaction"),
-    "value": ("value", "revenue", "amount"),  # Money. A column called `value` may hold ratings too.
+    "type": (
+        *("eventtype", "feedbacktype", "type", "event", "action", "interaction", "reaction"),
+        *("eventname", "behaviortype"),
+    ),
+    # Money. A column called `value` may hold ratings too.
+    "value": ("value", "revenue", "amount", "itemrevenue", "eventvalue"),
+    "quantity": (*_and_in_properties("quantity"), "qty", "itemquantity", "itemsquantity"),
+    "price": ("unitprice", *_and_in_properties("price"), "itemprice", "itemsprice"),
     "event_id": ("eventid",),
     "undo": ("undo",),
     "id": ("itemid", "id", *_ITEM_HEADERS),
     "title": ("title", "name", "movietitle", "itemname", "productname"),
-    "categories": ("categories", "genres", "category", "genre", "tags", "class"),
+    "categories": (
+        *("categories", "genres", "category", "genre", "tags", "class"),
+        *("itemcategory", "categoryl1"),
+    ),
     "year": ("year", "releaseyear", "releasedate"),
     "description": ("description",),
     "available": ("available",),
-    "published_at": ("publishedat",),
+    "published_at": ("publishedat", "creationtimestamp"),
     "expires_at": ("expiresat",),
 }
 
@@ -57,6 +80,13 @@ class Columns:
         given = {_column_called(name): header for name, header in mapping.items()}
         return replace(self, given={name: given[name] for name in self.names if name in given})
 
+    def apart_from(self, headers: Collection[str]) -> Self:
+        """What a file must still have, when these columns come from elsewhere."""
+        found = self.locate(list(headers))
+        required = tuple(name for name in self.required if name not in found)
+        optional = tuple(name for name in self.optional if name not in found)
+        return replace(self, required=required, optional=optional)
+
     @property
     def names(self) -> tuple[str, ...]:
         return self.required + self.optional
@@ -65,9 +95,11 @@ class Columns:
         """The position of each column that these headers name."""
         spelt = [plain(header) for header in headers]
         chosen = {plain(header) for header in self.given.values()}
+        # In Segment's exports `type` is `track`, whatever the event.
+        likeliest = {"type": "event"} if "anonymousid" in spelt else self.likeliest
         found = {}
         for name in self.names:
-            likely = (plain(self.likeliest.get(name, "")), *_HEADERS[name])
+            likely = (plain(likeliest.get(name, "")), *_HEADERS[name])
             ordinary = [header for header in likely if header not in chosen]
             wanted = [plain(self.given[name])] if name in self.given else ordinary
             if header := next((header for header in wanted if header and header in spelt), None):
@@ -94,7 +126,7 @@ class Columns:
 
 
 def _column_called(name: str) -> str:
-    if name == "value":
+    if name in _HEADERS:
         return name
     for column, headers in _HEADERS.items():
         if plain(name) in headers:
@@ -103,7 +135,8 @@ def _column_called(name: str) -> str:
 
 
 FEEDBACK_COLUMNS = Columns(
-    ("user", "item"), ("rating", "time", "type", "value", "event_id", "undo")
+    ("user", "item"),
+    ("rating", "time", "type", "value", "quantity", "price", "event_id", "undo", "anonymous"),
 )
 ITEM_COLUMNS = Columns(
     ("id",),

@@ -1,50 +1,63 @@
-"""Splits CSV, TSV and their like into cells, wherever the header is."""
+"""Splits CSV, TSV and their like into cells."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, pairwise
 
 import polars as pl
 
 from glowplug.contracts.errors import GlowplugError
 from glowplug.datasets.columns import Columns
-from glowplug.datasets.table import LINE, Table
+from glowplug.datasets.escaping import unescaped
+from glowplug.datasets.headers import HEADER_WITHIN_ROWS, Header, Row, find_header
+from glowplug.datasets.table import LINE, UNREAD, Table
 
 _SEPARATORS = ("\t", "::", ";", ",", "|", " ")
-_HEADER_WITHIN_LINES = 50
 _HEAD_CHARACTERS = 2**16
-_BATCH_ROWS = 100_000
+_LONGEST_RECORD = 2**22
 _UNIT_SEPARATOR = "\x1f"
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
+_LINES = pl.Schema({LINE: pl.Int64, "text": pl.String})
+
+csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD))
 
 
-def read_delimited(name: str, text: str, columns: Columns) -> Table:
-    head = text[:_HEAD_CHARACTERS].split("\n")[:_HEADER_WITHIN_LINES]
-    rows = [
-        (line, separator, _fields(content, separator))
-        for line, content in enumerate(head, start=1)
-        for separator in _SEPARATORS
-        if re.search(r"\w", content) and not content.startswith(("# ", "sep="))
-    ]
-    if not rows:
-        raise GlowplugError(f"{name} is empty")
-
-    # A title may happen to name a column, so the header is the line that names the most.
-    line, separator, headers = max(rows, key=partial(_likeness_to_header, columns))
-    if not columns.locate(headers).keys() >= set(columns.required):
-        first_line = [row for row in rows if row[0] == rows[0][0]]
-        for first, separator, fields in first_line:
-            if positions := _positions_without_header(fields, columns):
-                cells = split_cells(name, text, separator, len(fields), first_line=first)
-                return Table(name, cells, positions, [str(at + 1) for at in range(len(fields))])
-    positions = columns.require(name, headers)
-    cells = split_cells(name, text, separator, len(headers), first_line=line + 1)
+def read_delimited(
+    name: str, first: str, others: Iterable[str], columns: Columns
+) -> Iterator[Table]:
+    if not (rows := list(_first_rows(first))):
+        return
+    header = find_header(name, rows, columns)
     # Exports that were joined end to end repeat their header.
-    repeated = (pl.col(str(at)).eq_missing(headers[at]) for at in positions.values())
-    return Table(name, cells.filter(~pl.all_horizontal(repeated)), positions, headers)
+    repeated = [pl.col(str(at)).eq_missing(header.headers[at]) for at in header.positions.values()]
+    for table in split_cells(name, chain([first], others), header):
+        cells = (
+            table.cells
+            if header.headers[0] == "1"
+            else table.cells.filter(~pl.all_horizontal(repeated))
+        )
+        if table.is_export:
+            cells = cells.with_columns(
+                unescaped(cells[str(at)]) for at in range(len(header.headers))
+            )
+        yield replace(table, cells=cells)
+
+
+def _first_rows(text: str) -> Iterator[Row]:
+    """Each of the first lines, split in each way."""
+    lines = [*text[:_HEAD_CHARACTERS].split("\n")[:HEADER_WITHIN_ROWS], ""]
+    for line, (content, following) in enumerate(pairwise(lines), start=1):
+        if not re.search(r"\w", content) or content.startswith("sep="):
+            continue
+        for separator in _SEPARATORS:
+            fields = _fields(content.removeprefix("# "), separator)
+            # numpy writes the header as a comment.
+            if not content.startswith("# ") or 1 < len(fields) == len(
+                _fields(following, separator)
+            ):
+                yield Row(line, fields, separator)
 
 
 def _fields(line: str, separator: str) -> list[str]:
@@ -55,110 +68,98 @@ def _fields(line: str, separator: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
-def _likeness_to_header(
-    columns: Columns, row: tuple[int, str, list[str]]
-) -> tuple[bool, bool, int, int, int]:
-    line, separator, fields = row
-    found = columns.locate(fields)
-    complete = found.keys() >= set(columns.required)
-    punctuated = separator != " " and len(fields) > 1
-    return complete, punctuated, len(found), -line, len(fields)
-
-
-def _positions_without_header(fields: Sequence[str], columns: Columns) -> dict[str, int] | None:
-    """Positions as the user numbered them, or else user, item, rating and time if they fit."""
-    given = {name: header for name, header in columns.given.items() if header}
-    if not all(header.isdecimal() and 0 < int(header) <= len(fields) for header in given.values()):
-        return None
-    numbered = {name: int(header) - 1 for name, header in given.items()}
-    if numbered.keys() >= set(columns.required):
-        return numbered
-    filled = [field for field in fields if field]
-    if "user" not in columns.names or not 2 <= len(filled) <= 4:
-        return None
-    # Two words could as well be a header that we do not know.
-    if not all(_NUMBER.fullmatch(field) for field in filled[2:3] or filled):
-        return None
-    usual = zip(columns.names, range(len(filled)), strict=False)
-    return {
-        name: position
-        for name, position in usual
-        if name not in columns.given and position not in numbered.values()
-    } | numbered
-
-
 def split_cells(
-    name: str, text: str, separator: str, width: int, *, first_line: int = 1, quoted: bool = True
-) -> pl.DataFrame:
-    """The `Table.cells` of the rows from `first_line` on, less the blank ones."""
-    if quoted and _has_quoted_fields(text, separator, first_line):
-        lines = _unquoted_lines(name, text, separator, first_line)
-        separator = _UNIT_SEPARATOR
-    else:
-        lines = pl.scan_lines(text.encode(), name="text", row_index_name=LINE, row_index_offset=1)
-        lines = lines.filter(pl.col(LINE) >= first_line)
+    name: str, blocks: Iterable[str], header: Header, *, quoted: bool = True
+) -> Iterator[Table]:
+    """A table for each block, less the blank rows."""
+    separator, line, rest = header.separator, 1, ""
+    quoted &= separator != "::"
+    for block, following in pairwise(chain(blocks, [None])):
+        text, rest, is_last = rest + (block or ""), "", following is None
+        if line < header.first_line:
+            *skipped, text = (text + "\n" * is_last).split("\n", header.first_line - line)
+            line += len(skipped)
+        if quoted and separator in "\t|" and '"' in text:
+            quoted = _quotes_fields(text, separator, is_last)
+        if quoted and '"' in text:
+            lines, rest = _unquoted_lines(name, text, separator, line, is_last)
+            cells = _split(lines, _UNIT_SEPARATOR, len(header.headers))
+        else:
+            numbered = pl.scan_lines(text.encode(), name="text", row_index_name=LINE)
+            cells = _split(
+                numbered.with_columns(pl.col(LINE).cast(pl.Int64) + line),
+                separator,
+                len(header.headers),
+            )
+        line += text.count("\n") - rest.count("\n")
+        yield Table(name, cells, header.positions, header.headers)
 
+
+def _split(lines: pl.LazyFrame, separator: str, width: int) -> pl.DataFrame:
     content = pl.col("text")
     if separator == " ":
         content = content.str.strip_chars().str.replace_all(r"\s{2,}", " ")
     # One field more than the width holds whatever a row has left over.
     names = [*map(str, range(width)), "rest"]
     fields = content.str.splitn(separator, width + 1).struct.rename_fields(names)
-    last = pl.col(names[-2])
-    cells = (
-        lines.select(LINE, fields.struct.unnest())
-        .with_columns(pl.col("rest").str.strip_chars(f"{separator} "), short=last.is_null())
-        .with_columns(pl.col(names).str.strip_chars())
-        .with_columns(pl.when(pl.col(names) != "").then(pl.col(names)))
-        .filter(pl.any_horizontal(pl.col(names).is_not_null()))
-        .collect(engine="streaming")
+    too_many = (
+        f"more than the {width} fields expected; "
+        "a value that holds the separator needs double quotes around it"
     )
-    if too_long := cells.filter(pl.col("rest").is_not_null()).head(1)[LINE].to_list():
-        raise GlowplugError(
-            f"{name}, line {too_long[0]}: more than the {width} fields expected; "
-            "a value that holds the separator needs double quotes around it"
-        )
-    if too_short := cells.filter("short").head(1)[LINE].to_list():
-        raise GlowplugError(f"{name}, line {too_short[0]}: fewer than the {width} fields expected")
-    return cells.drop("rest", "short")
+    problem = (
+        pl.when(pl.col("rest").str.strip_chars(f"{separator} \t") != "")
+        .then(pl.lit(too_many))
+        .when(pl.col(names[-2]).is_null())
+        .then(pl.lit(f"fewer than the {width} fields expected"))
+    )
+    texts = pl.col(names[:-1])
+    return (
+        lines.select(LINE, fields.struct.unnest())
+        .select(LINE, problem.alias(UNREAD), texts.str.strip_chars())
+        .with_columns(pl.when(texts != "").then(texts))
+        .filter(pl.any_horizontal(texts.is_not_null()) | (pl.col(UNREAD) == too_many))
+        .collect()
+    )
 
 
-def _has_quoted_fields(text: str, separator: str, first_line: int) -> bool:
+def _quotes_fields(text: str, separator: str, is_last: bool) -> bool:
     """Tab- and pipe-separated files are written both with quoting and without.
 
     In one without, a quote is a character like any other, and must not join rows.
     """
-    if separator == "::" or '"' not in text:
-        return False
-    if separator not in "\t|":
-        return True
-    body = text.split("\n", first_line - 1)[-1]
     edge = f"[^{separator}\n]"
-    field = re.compile(rf'(?<!{edge}) *"(?:[^"]++|"")*+" *(?!{edge})')
-    if '"' in field.sub("", body):
+    opened = rf'(?<!{edge}) *"(?:[^"]++|"")*+'
+    field = re.compile(rf'{opened}" *(?!{edge})' + ("" if is_last else rf"|{opened}\z"))
+    text = _with_doubled_quotes(text, separator)
+    if '"' in field.sub("", text):
         return False
-    joins_rows = any(separator in found and "\n" in found for found in field.findall(body))
-    widths = {line.count(separator) for line in body.split("\n") if line}
+    joins_rows = any(separator in found and "\n" in found for found in field.findall(text))
+    widths = {line.count(separator) for line in text.split("\n") if line}
     return not (joins_rows and len(widths) == 1)
 
 
-def _unquoted_lines(name: str, text: str, separator: str, first_line: int) -> pl.LazyFrame:
-    """Each record with the line that it starts on, its fields joined by `_UNIT_SEPARATOR`."""
+def _with_doubled_quotes(text: str, separator: str) -> str:
+    """Spark and MySQL put a backslash before a quote, and before a backslash."""
+    if not re.search(rf'\\"(?:[^"{separator}\n]|"[{separator}\n])', text):
+        return text
+    return re.sub(r'\\([\\"])', lambda found: '""' if found[1] == '"' else "\\", text)
 
-    def records() -> Iterator[tuple[int, str]]:
-        body = islice(io.StringIO(text), first_line - 1, None)
-        reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-        line = first_line
-        try:
-            for fields in reader:
-                yield line, _UNIT_SEPARATOR.join(fields)
-                line = first_line + reader.line_num
-        except csv.Error as error:
+
+def _unquoted_lines(
+    name: str, text: str, separator: str, first_line: int, is_last: bool
+) -> tuple[pl.LazyFrame, str]:
+    """Each record by its first line, joined by `_UNIT_SEPARATOR`; and one that is cut off."""
+    body = io.StringIO(_with_doubled_quotes(text, separator))
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    starts, records, rest = [0], [], ""
+    try:
+        for fields in reader:
+            records.append(_UNIT_SEPARATOR.join(fields))
+            starts.append(reader.line_num)
+    except csv.Error as error:
+        if is_last or body.read(1) or "end of data" not in str(error):
+            line = first_line + starts[-1]
             raise GlowplugError(f"{name}, line {line}: badly quoted field ({error})") from None
-
-    schema = pl.Schema({LINE: pl.UInt32, "text": pl.String})
-    remaining = records()
-    batches = [schema.to_frame()]
-    while batch := list(islice(remaining, _BATCH_ROWS)):
-        batches.append(pl.DataFrame(batch, schema, orient="row"))
-    return pl.concat(batches).lazy()
+        rest = text.split("\n", starts[-1])[-1]
+    lines = pl.LazyFrame({LINE: starts[:-1], "text": records}, _LINES)
+    return lines.with_columns(pl.col(LINE) + first_line), rest

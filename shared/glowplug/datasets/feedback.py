@@ -1,7 +1,7 @@
-"""Turns a table into checked feedback and the scale of its ratings."""
+"""Turns tables into checked feedback."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import msgspec
 import polars as pl
@@ -10,152 +10,157 @@ from glowplug.config.event_types import EVENT_TYPES
 from glowplug.contracts import limits, wire
 from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.fields import Context
-from glowplug.contracts.reactions import Scale
 from glowplug.datasets.columns import plain
 from glowplug.datasets.dataset import FEEDBACK_SCHEMA
-from glowplug.datasets.table import Table, note
-from glowplug.datasets.types import Meanings, read_types
-from glowplug.datasets.values import as_numbers, read_flags, read_ids, read_times, refuse_unfit_ids
+from glowplug.datasets.scales import RatingScale
+from glowplug.datasets.sheet import Sheet
+from glowplug.datasets.table import LINE, Table, only
+from glowplug.datasets.times import TimeReader
+from glowplug.datasets.types import Meanings, TypeReader
+from glowplug.datasets.values import IdReader, as_numbers, read_flags
 
-STARS = Scale(1, 5)
-HALF_STARS = Scale(0.5, 5)
-
-_COMMON_SCALES = (
-    ("0 or 1", Scale(0, 1), 1.0),
-    ("stars", STARS, 1.0),
-    ("half stars", HALF_STARS, 0.5),
-)
 _LARGEST_LIKELY_RATING = 100
-_NO_ID = ["NULL", "null", "\\N", "NA", "NaN", "nan", "None"]
 _GROUPED_DIGITS = r"^[1-9]\d{0,2}(,\d{3}|[. ']\d{3}[,.]\d| \d{3})"
 _NEVER_A_RATING = re.compile(r"(id|count|plays|quantity|position|rank|price)$")
 
+_read_context = msgspec.json.Decoder(Context).decode
 
-def read_feedback(
-    table: Table,
-    meanings: Meanings,
-    scale: Scale | None,
-    deployed_scale: Callable[[], Scale | None],
-) -> tuple[pl.DataFrame, Scale]:
-    """Rows of `FEEDBACK_SCHEMA`, on `scale`, or else the deployment's, or else a common one."""
-    if table.cells.is_empty():
-        raise GlowplugError(f"{table.name} has no rows")
-    users, items = read_ids(table, "user"), read_ids(table, "item")
-    types, undo = read_types(table, meanings), read_flags(table, "undo").fill_null(False)
-    rated = types.is_in(meanings.types_with("rating")) & ~undo
-    values = pl.select(pl.when(rated).then(as_numbers(table["rating"]))).to_series()
-    table.refuse("rating", rated & table["rating"].is_null(), "the rating is missing")
-    table.refuse("rating", rated & values.is_null(), "the rating {} is not a number")
-    money = _read_money(table, types.is_in(meanings.types_with("money")) & ~undo)
-    times = read_times(table)
-    event_ids = _read_event_ids(
-        table, pl.DataFrame({"user": users, "item": items, "type": types, "undo": undo})
-    )
 
-    if scale is None and rated.any() and (scale := deployed_scale()):
-        table.refuse(
-            "rating",
-            ~values.is_between(scale.low, scale.high),
-            f"the rating {{}} is outside this deployment's scale, {scale}; "
-            "--scale LOW:HIGH would change that, for live ratings too",
+class FeedbackReader:
+    def __init__(self, sheet: Sheet, meanings: Meanings, scale: RatingScale) -> None:
+        if len(meanings.context) > limits.CONTEXT_FIELDS:
+            raise GlowplugError(f"--context takes at most {limits.CONTEXT_FIELDS} columns")
+        self.types = TypeReader(sheet, meanings)
+        self._meanings, self._scale = meanings, scale
+        self._users = IdReader(sheet, "user", "the user id")
+        self._anonymous = IdReader(sheet, "anonymous", "the anonymous id")
+        self._items = IdReader(sheet, "item", "the item id")
+        self._event_ids = IdReader(sheet, "event_id", "the event id")
+        self._times = TimeReader(sheet, "time")
+
+    def read(self, table: Table) -> pl.DataFrame:
+        """The good rows, in `FEEDBACK_SCHEMA` and with their `LINE`. The table notes the others."""
+        types, undo = self.types.read(table)
+        users, items = self._users.read(table), self._items.read(table)
+        if "anonymous" in table:
+            users = users.fill_null(self._anonymous.read(table))
+        table.refuse(users, users.is_null(), "the user id is missing")
+        table.refuse(items, items.is_null(), "the item id is missing")
+        undo |= read_flags(table, "undo").fill_null(False)
+        rated = types.is_in(self._meanings.types_with("rating")) & ~undo
+        ratings = only(as_numbers(table["rating"]), rated)
+        table.refuse("rating", rated & table["rating"].is_null(), "the rating is missing")
+        table.refuse("rating", rated & ratings.is_null(), "the rating {} is not a number")
+        values = ratings.fill_null(self._read_money(table, only(types, ~undo)))
+        times, event_ids = self._times.read(table), self._event_ids.read(table)
+        contexts = (
+            _exported_contexts(table)
+            if table.is_export
+            else _read_contexts(table, self._meanings.context)
         )
-        note(f"{table.name}: reading the ratings on this deployment's scale, {scale}")
-    scale = scale or _plain_scale(table.name, values.drop_nulls().unique().to_list())
-    table.refuse(
-        "rating",
-        ~values.is_between(scale.low, scale.high),
-        f"the rating {{}} is outside the scale {scale}; give the right one with --scale LOW:HIGH",
-    )
-    contexts = _read_contexts(table, meanings.context)
-    columns = (users, items, types, values.fill_null(money), times, event_ids, contexts, undo)
-    return pl.DataFrame(dict(zip(FEEDBACK_SCHEMA, columns, strict=True)), FEEDBACK_SCHEMA), scale
+        self._scale.check(table, ratings)
+        columns = (users, items, types, values, times, event_ids, contexts, undo)
+        rows = pl.DataFrame(dict(zip(FEEDBACK_SCHEMA, columns, strict=True)), FEEDBACK_SCHEMA)
+        return rows.with_columns(table.cells[LINE]).filter(table.kept)
+
+    def _read_money(self, table: Table, types: pl.Series) -> pl.Series:
+        """The value, or else for a purchase the quantity times the price."""
+        is_purchase = types.is_in(
+            [
+                name
+                for name in self._meanings.known
+                if self._meanings.event_types.get(name, name) == "purchase"
+            ]
+        )
+        quantity = _read_amount(table, "quantity", is_purchase)
+        table.refuse("quantity", quantity == 0, "the quantity is 0")
+        values = _read_amount(table, "value", types.is_in(self._meanings.types_with("money")))
+        total = (
+            quantity.fill_null(1) * _read_amount(table, "price", is_purchase & values.is_null())
+        ).round(9)
+        table.refuse(
+            "price", total > limits.MONEY, f"the price {{}} makes more than {limits.MONEY:g}"
+        )
+        return values.fill_null(total)
 
 
-def _read_event_ids(table: Table, events: pl.DataFrame) -> pl.Series:
-    if "event_id" not in table:
-        return table["event_id"]
-    refuse_unfit_ids(table, "event_id", "the event id")
-    ids = table["event_id"].replace(_NO_ID, None)
-    if ids.str.contains(r"^\d+\.0$").all():  # As pandas writes whole numbers beside blanks.
-        ids = ids.str.strip_suffix(".0")
-    is_reused = (
-        pl.struct(pl.all()).is_first_distinct() & ~pl.struct("user", "id").is_first_distinct()
-    )
-    table.refuse(
-        "event_id",
-        events.with_columns(id=ids).select(is_reused & pl.col("id").is_not_null()).to_series(),
-        "the event id {} is also that of another event; "
-        "if it names an order, pass --column event_id=",
-    )
-    return ids
-
-
-def _read_money(table: Table, carries_money: pl.Series) -> pl.Series:
-    amounts = pl.select(pl.when(carries_money).then(as_numbers(table["value"]))).to_series()
-    table.refuse(
-        "value",
-        carries_money & table["value"].str.contains(_GROUPED_DIGITS),
-        "the value {} seems to have a thousands separator; export the amounts without one",
-    )
-    table.refuse("value", amounts < 0, "the value {} is negative; write a return as an `undo`")
-    is_amount = amounts.is_between(0, limits.MONEY).fill_null(False)
-    table.refuse(
-        "value",
-        carries_money & table["value"].is_not_null() & ~is_amount,
-        f"the value {{}} is not an amount from 0 to {limits.MONEY:g}",
-    )
+def _read_amount(table: Table, column: str, is_wanted: pl.Series) -> pl.Series:
+    cells = only(table[column], is_wanted)
+    amounts = as_numbers(cells)
+    if column in table:
+        table.refuse(
+            cells,
+            cells.str.contains(_GROUPED_DIGITS),
+            f"the {column} {{}} seems to have a thousands separator; export it without one",
+        )
+        table.refuse(
+            cells, amounts < 0, f"the {column} {{}} is negative; write a return as an `undo`"
+        )
+        is_amount = (amounts <= limits.MONEY).fill_null(False)
+        table.refuse(
+            cells,
+            cells.is_not_null() & ~is_amount,
+            f"the {column} {{}} is not a number from 0 to {limits.MONEY:g}",
+        )
     return amounts
 
 
 def _read_contexts(table: Table, headers: Sequence[str]) -> pl.Series:
     """The named columns as one JSON object of texts a row, without the empty cells."""
-    if len(headers) > limits.CONTEXT_FIELDS:
-        raise GlowplugError(f"--context takes at most {limits.CONTEXT_FIELDS} columns")
     if not headers:
-        return pl.repeat(None, table.cells.height, dtype=pl.String, eager=True)
+        return table.at(None)
     cells = pl.DataFrame({header: table.named(header) for header in headers})
+    for column in cells:
+        problem = f"the context {{}} is longer than {limits.TITLE_LENGTH:,} characters"
+        table.refuse(column, column.str.len_chars() > limits.TITLE_LENGTH, problem)
     distinct = cells.unique()
-    contexts = [
-        {name: cell for name, cell in row.items() if cell} for row in distinct.iter_rows(named=True)
+    encoded = [
+        wire.encode({name: cell for name, cell in row.items() if cell}).decode()
+        for row in distinct.iter_rows(named=True)
     ]
-    try:
-        encoded = [wire.encode(c).decode() for c in msgspec.convert(contexts, list[Context])]
-    except msgspec.ValidationError:
-        raise GlowplugError(
-            f"{table.name}: a --context cell has over {limits.TITLE_LENGTH:,} characters"
-        ) from None
-    distinct = distinct.with_columns(pl.Series("\0json", encoded))
+    distinct = distinct.with_columns(pl.Series("\0json", encoded, pl.String))
     return cells.join(distinct, headers, nulls_equal=True, maintain_order="left")["\0json"]
 
 
-def refuse_overlooked_verdicts(table: Table) -> None:
+def _exported_contexts(table: Table) -> pl.Series:
+    cells = table.named("context")
+    for cell in cells.drop_nulls().unique():
+        try:
+            _read_context(cell)
+        except msgspec.DecodeError:
+            table.refuse(cells, cells == cell, "the context {} is not a flat JSON object")
+    return cells
+
+
+def refuse_overlooked_verdicts(sheet: Sheet) -> None:
     """Rows with no rating or type are likes, so a missed column would turn dislikes into likes."""
-    for header, cells in table.unused().items():
-        sample = cells.drop_nulls().unique()
-        if len(sample) < 2 or _NEVER_A_RATING.search(plain(header)):
+    for header, position in sheet.layout.unused().items():
+        sample = next(
+            (distinct for cells in sheet.filled(position) if len(distinct := cells.unique()) > 1),
+            None,
+        )
+        if sample is None or _NEVER_A_RATING.search(plain(header)):
             continue
         if sample.str.to_lowercase().is_in([*EVENT_TYPES, "true", "false", "yes", "no"]).any():
             column = "type"
-        elif (as_numbers(sample).abs() <= _LARGEST_LIKELY_RATING).fill_null(False).all():
+        elif sheet.every(position, lambda cells: as_numbers(cells).abs() <= _LARGEST_LIKELY_RATING):
             column = "rating"
         else:
             continue
         raise GlowplugError(
-            f"{table.name}: the column {header!r} may say what users thought. If so, pass "
+            f"{sheet.name}: the column {header!r} may say what users thought. If so, pass "
             f"--column {column}={header!r}; to count every row as a like, pass --column {column}="
         )
 
 
-def _plain_scale(name: str, ratings: list[float]) -> Scale:
-    if not ratings:
-        return Scale()
-    lowest, highest = min(ratings), max(ratings)
-    for description, scale, step in _COMMON_SCALES:
-        on_steps = all(rating % step == 0 for rating in ratings)
-        if on_steps and lowest >= scale.low and highest == scale.high:
-            note(f"{name}: reading the ratings as {description}; if not, change --scale {scale}")
-            return scale
-    raise GlowplugError(
-        f"{name}: the ratings run from {lowest:g} to {highest:g}, which does not settle their "
-        f"scale; give it as --scale LOW:HIGH, such as --scale={lowest:g}:{highest:g}"
-    )
+def refuse_shared_event_ids(name: str, rows: pl.DataFrame) -> None:
+    """`rows` must hold all of each user's."""
+    event = ("user_id", "event_id", "item_id", "type", "undo")
+    is_reused = pl.struct(event).is_first_distinct() & ~pl.struct(event[:2]).is_first_distinct()
+    for line, event_id in (
+        rows.drop_nulls("event_id").filter(is_reused).select(LINE, "event_id").head(1).rows()
+    ):
+        raise GlowplugError(
+            f"{name}, line {line}: the event id {event_id!r} is also that of another event; "
+            "if it names an order, pass --column event_id="
+        )

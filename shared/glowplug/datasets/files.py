@@ -1,90 +1,126 @@
-"""Opens an export, in any of the formats read, as a table."""
+"""Opens a file, in any of the formats read, as tables of a bounded size."""
 
-import io
 import zipfile
+from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
-from typing import Any
 
-import msgspec
+import fastexcel
 import polars as pl
 
 from glowplug.contracts.errors import GlowplugError
 from glowplug.datasets.columns import Columns
 from glowplug.datasets.delimited import read_delimited
-from glowplug.datasets.table import LINE, Table
-
-File = Path | zipfile.Path
+from glowplug.datasets.headers import HEADER_WITHIN_ROWS, Row, find_header
+from glowplug.datasets.records import as_text, read_json, table_of
+from glowplug.datasets.table import EXPORT_MARK, LINE, Table
+from glowplug.datasets.text import File, check_expansion, format_suffix, read_blocks
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_UNREAD_SUFFIXES = (".xls", ".xlsx", ".ods", ".numbers", ".gz", ".bz2", ".xz", ".zst")
+_CELLS_AT_A_TIME = 2_000_000
+_NESTED_ROWS_AT_A_TIME = 20_000
 
 
-def read_table(file: File, columns: Columns) -> Table:
-    suffix = file.suffix.lower()
-    if suffix in _UNREAD_SUFFIXES:
-        raise GlowplugError(f"{file.name}: {suffix} files are not read; save it as plain CSV")
-    if suffix in _PARQUET_SUFFIXES:
+def read_tables(file: File, columns: Columns, encoding: str | None = None) -> Iterator[Table]:
+    if file.suffix.lower() in _PARQUET_SUFFIXES:
         return _read_parquet(file, columns)
-    text = read_text(file)
-    if suffix in _JSON_SUFFIXES or text[:1000].lstrip().startswith('{"'):
-        return _read_json_lines(file.name, text, columns)
-    return read_delimited(file.name, text, columns)
-
-
-def read_text(file: File, encoding: str = "utf-8-sig") -> str:
-    try:
-        return file.read_text(encoding=encoding)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise GlowplugError(
-            f"{file.name}, line {line}: not UTF-8 text; save the file as UTF-8 "
-            '(in a spreadsheet, "CSV UTF-8")'
-        ) from None
-
-
-def _read_json_lines(name: str, text: str, columns: Columns) -> Table:
-    decoder = msgspec.json.Decoder(dict[str, Any])
-    records = {}
-    for line, content in enumerate(io.StringIO(text), start=1):
-        try:
-            if not content.isspace():
-                records[line] = decoder.decode(content)
-        except msgspec.DecodeError as error:
-            raise GlowplugError(
-                f"{name}, line {line}: JSON Lines needs one whole object on each line ({error})"
-            ) from None
-    if not records:
-        raise GlowplugError(f"{name} is empty")
-    headers = list({key: None for record in records.values() for key in record})
-    cells = pl.DataFrame({LINE: list(records)}).with_columns(
-        pl.Series(str(at), [_as_text(record.get(key)) for record in records.values()], pl.String)
-        for at, key in enumerate(headers)
+    if file.suffix.lower() in _WORKBOOK_SUFFIXES:
+        return _read_workbook(file, columns)
+    blocks = read_blocks(file, encoding)
+    first = next(blocks, "")
+    is_json = format_suffix(file.name) in _JSON_SUFFIXES or first[:1000].lstrip().startswith(
+        ('{"', "[{")
     )
-    return Table(name, cells, columns.require(name, headers), headers)
+    return (read_json if is_json and first else read_delimited)(file.name, first, blocks, columns)
 
 
-def _as_text(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value or None
-    return msgspec.json.encode(value).decode()
+def check_archive(name: str, archive: zipfile.ZipFile) -> None:
+    members = archive.infolist()
+    check_expansion(
+        name, sum(one.compress_size for one in members), sum(one.file_size for one in members)
+    )
 
 
-def _read_parquet(file: File, columns: Columns) -> Table:
+def _read_parquet(file: File, columns: Columns) -> Iterator[Table]:
+    source = file if isinstance(file, Path) else file.read_bytes()
+    size = source.stat().st_size if isinstance(source, Path) else len(source)
     try:
-        frame = pl.read_parquet(file.read_bytes())
+        rows = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        schema, height = rows.collect_schema(), rows.select(pl.len()).collect().item()
+        check_expansion(file.name, size, height * len(schema))
+        is_nested = any(map(_holds_fields, schema.dtypes()))
+        step = _NESTED_ROWS_AT_A_TIME if is_nested else _CELLS_AT_A_TIME // (len(schema) or 1)
+        for start in range(0, height or 1, step):
+            frame = rows.slice(start, step).collect()
+            frame = frame.with_columns(
+                _text_column(cells, EXPORT_MARK in schema)
+                for cells in frame
+                if not _holds_fields(cells.dtype)
+            )
+            if is_nested:
+                yield table_of(
+                    file.name, enumerate(frame.iter_rows(named=True), start + 1), columns, "row"
+                )
+            else:
+                yield Table(file.name, _numbered(frame, start + 1), {}, frame.columns, "row")
     except pl.exceptions.PolarsError as error:
         raise GlowplugError(f"{file.name} is not a readable Parquet file ({error})") from None
-    positions = columns.require(file.name, frame.columns)
-    cells = pl.DataFrame([_text_column(cells).alias(str(at)) for at, cells in enumerate(frame)])
-    return Table(file.name, cells.with_row_index(LINE, 1), positions, frame.columns, unit="row")
 
 
-def _text_column(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
-        return pl.Series([_as_text(value) for value in cells.to_list()], dtype=pl.String)
+def _holds_fields(dtype: pl.DataType) -> bool:
+    return dtype == pl.Struct or (isinstance(dtype, pl.List) and dtype.inner == pl.Struct)
+
+
+def _text_column(cells: pl.Series, is_export: bool) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype == pl.Duration:
+        return pl.Series(cells.name, list(map(as_text, cells.to_list())), pl.String)
     if cells.dtype == pl.Datetime:
-        cells = cells.dt.epoch("ms") / 1000
+        cells = cells.dt.epoch("us") / 1e6 if is_export else cells.dt.epoch("ms") / 1000
+    if cells.dtype == pl.Binary:
+        cells = cells.bin.encode("base64")
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     return cells.cast(pl.String).replace("", None)
+
+
+def _numbered(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
+    cells = pl.DataFrame(cells.alias(str(at)) for at, cells in enumerate(frame))
+    return cells.with_columns(pl.int_range(first_line, first_line + frame.height).alias(LINE))
+
+
+def _read_workbook(file: File, columns: Columns) -> Iterator[Table]:
+    """The worksheet that has the most of the columns, and any others with the same header."""
+    data = file.read_bytes()
+    if zipfile.is_zipfile(BytesIO(data)):
+        check_archive(file.name, zipfile.ZipFile(BytesIO(data)))
+    tables, refusals = [], []
+    try:
+        workbook = fastexcel.read_excel(data)
+        for title in workbook.sheet_names:
+            sheet = workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            try:
+                tables += _read_worksheet(f"{file.name} ({title})", sheet.to_polars(), columns)
+            except GlowplugError as refusal:
+                refusals.append(refusal)
+    except fastexcel.FastExcelError as error:
+        cause = str(error).partition("\n")[0]
+        raise GlowplugError(f"{file.name} is not a readable workbook ({cause})") from None
+    if refusals and not tables:
+        raise refusals[0]
+    if tables:
+        best = max(tables, key=lambda table: len(table.positions))
+        yield from (table for table in tables if table.headers == best.headers)
+
+
+def _read_worksheet(name: str, frame: pl.DataFrame, columns: Columns) -> list[Table]:
+    frame = frame.select(pl.all().str.strip_chars().replace("", None))
+    head = enumerate(frame.head(HEADER_WITHIN_ROWS).iter_rows(), start=1)
+    if not (rows := [Row(line, [cell or "" for cell in row]) for line, row in head if any(row)]):
+        return []
+    header = find_header(name, rows, columns)
+    cells = _numbered(frame, 1).filter(
+        pl.col(LINE) >= header.first_line, pl.any_horizontal(pl.exclude(LINE).is_not_null())
+    )
+    return [Table(name, cells, header.positions, header.headers, "row")]

@@ -1,6 +1,7 @@
 """The layouts that MovieLens has been published in."""
 
 import re
+from collections.abc import Iterator
 from typing import cast
 
 import polars as pl
@@ -8,9 +9,11 @@ import polars as pl
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.columns import ITEM_COLUMNS
 from glowplug.datasets.delimited import split_cells
-from glowplug.datasets.feedback import HALF_STARS, STARS
-from glowplug.datasets.files import File, read_table, read_text
-from glowplug.datasets.table import Table
+from glowplug.datasets.files import read_tables
+from glowplug.datasets.headers import Header
+from glowplug.datasets.scales import HALF_STARS, STARS
+from glowplug.datasets.table import LINE, UNREAD, Table
+from glowplug.datasets.text import File, read_blocks
 
 _ITEM_POSITIONS = {"id": 0, "title": 1, "categories": 2}
 _CSV_HEADERS = ["userId", "movieId", "rating", "timestamp"]
@@ -45,47 +48,60 @@ def companions(ratings: File, table: Table) -> tuple[File | None, Scale | None]:
     return None, None
 
 
-def read_own_items(file: File) -> Table | None:
+def read_own_items(file: File) -> Iterator[Table] | None:
     """An items file in one of the formats that only MovieLens has."""
     readers = {
         "u.item": _read_100k_items,
         "movies.dat": _read_dat_items,
         "ml-100k.item": _read_recbole_items,
     }
-    return readers[file.name](file) if file.name in readers else None
+    if file.name not in readers:
+        return None
+    return (
+        Table(
+            file.name,
+            cells.select(LINE, UNREAD, "0", "1", "2"),
+            _ITEM_POSITIONS,
+            [*_ITEM_POSITIONS],
+        )
+        for cells in readers[file.name](file)
+    )
 
 
 def _beside(file: File, name: str) -> File:
     return cast(File, file.parent) / name
 
 
-def _read_100k_items(file: File) -> Table:
-    width = _FIRST_GENRE_FLAG + len(_GENRE_FLAGS)
-    cells = split_cells(file.name, read_text(file, "latin-1"), "|", width, quoted=False)
-    genres = (
+def _split(file: File, encoding: str | None, separator: str, width: int) -> Iterator[pl.DataFrame]:
+    header = Header(1, separator, list(map(str, range(width))), {})
+    tables = split_cells(file.name, read_blocks(file, encoding), header, quoted=False)
+    return (table.cells for table in tables)
+
+
+def _read_100k_items(file: File) -> Iterator[pl.DataFrame]:
+    genres = [
         pl.when(pl.col(str(position)) == "1").then(pl.lit(genre))
         for position, genre in enumerate(_GENRE_FLAGS, start=_FIRST_GENRE_FLAG)
-    )
+    ]
     # The year comes from the title, as in every other release.
-    cells = cells.with_columns(pl.concat_str(genres, separator="|", ignore_nulls=True).alias("2"))
-    return Table(file.name, cells, _ITEM_POSITIONS)
+    for cells in _split(file, "latin-1", "|", _FIRST_GENRE_FLAG + len(_GENRE_FLAGS)):
+        yield cells.with_columns(pl.concat_str(genres, separator="|", ignore_nulls=True).alias("2"))
 
 
-def _read_dat_items(file: File) -> Table:
+def _read_dat_items(file: File) -> Iterator[pl.DataFrame]:
     # The 1M release is Latin-1 and the 10M release, the only one with `tags.dat`, is UTF-8.
-    encoding = "utf-8-sig" if _beside(file, "tags.dat").is_file() else "latin-1"
-    cells = split_cells(file.name, read_text(file, encoding), "::", len(_ITEM_POSITIONS))
-    return Table(file.name, cells, _ITEM_POSITIONS)
+    encoding = None if _beside(file, "tags.dat").is_file() else "latin-1"
+    return _split(file, encoding, "::", len(_ITEM_POSITIONS))
 
 
-def _read_recbole_items(file: File) -> Table:
+def _read_recbole_items(file: File) -> Iterator[pl.DataFrame]:
     """RecBole cut each title's last bracket into the year column; this puts it back."""
     title, year, genres = pl.col("1"), pl.col("2"), pl.col("3")
-    cells = read_table(file, ITEM_COLUMNS).cells.with_columns(
-        pl.when(title == "unkonwn")  # So spelt in that copy.
-        .then(pl.lit("unknown"))
-        .otherwise(pl.format("{} ({})", title, year))
-        .alias("1"),
-        genres.str.replace_all(" ", "|").alias("2"),
-    )
-    return Table(file.name, cells, _ITEM_POSITIONS)
+    for table in read_tables(file, ITEM_COLUMNS):
+        yield table.cells.with_columns(
+            pl.when(title == "unkonwn")  # So spelt in that copy.
+            .then(pl.lit("unknown"))
+            .otherwise(pl.format("{} ({})", title, year))
+            .alias("1"),
+            genres.str.replace_all(" ", "|").alias("2"),
+        )

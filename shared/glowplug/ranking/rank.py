@@ -100,8 +100,10 @@ class _Making:
             self.picks = self.picks.merged(best) if self.picks.item_ids else best
 
     def explore(self, positions: list[int], promoted: set[str], now: float) -> None:
-        """Each new item pushes off the last one that was not promoted."""
+        """Each new item pushes off the last one that was not promoted. None is a buried one."""
         self._rule_out_used()
+        for boost in self._brief.boosts:
+            self._eligible &= ~boost.matches | (boost.by >= 1)
         model, rng = self._model, np.random.default_rng(self._brief.seed)
         rows = exploration.most_promising(
             model, self._rules, self._eligible, self._brief.liked, rng, now

@@ -21,7 +21,7 @@ _IMPORT = SOURCES.index("import")
 _REMEMBERED_BATCHES = 1_000
 
 # What makes two events with no id equal: the item, the type, the time, and whether it is an undo.
-_Likeness = tuple[int, int, float, bool]
+_Likeness = tuple[int, int, int, bool]
 
 
 def take_import(state: UserState, batch: Import, world: World, now: float) -> Result:
@@ -63,11 +63,11 @@ class _Run:
         self._last_rows = {(row.item_id, row.type, row.time): row for row in batch.rows}
         self._equals: defaultdict[_Likeness, list[UserEvent]] = defaultdict(list)
         for event in map(UserEvent._make, EVENTS.array(state.events).tolist()):
-            self._equals[event.slot, event.type, event.time, event.status in UNDOS].append(event)
+            self._equals[_likeness(event, event.status in UNDOS)].append(event)
 
     def take(self, row: ImportRow) -> None:
         event = self._event_of(row)
-        equals = self._equals[event.slot, event.type, event.time, row.undo]
+        equals = self._equals[_likeness(event, row.undo)]
         if event.id_hash and (event.id_hash in self._ids or self._state.has_seen(event.id_hash)):
             return
         if row.repeat < len(equals) and not (event.id_hash and equals[row.repeat].id_hash):
@@ -152,6 +152,11 @@ class _Run:
         outcome.event_ids.append(row.event_id)
         outcome.contexts.append(row.context)
         outcome.repeats.append(row.repeat)
+
+
+def _likeness(event: UserEvent, is_undo: bool) -> _Likeness:
+    """To the microsecond, as the log and so an export has it."""
+    return event.slot, event.type, round(event.time * 1e6), is_undo
 
 
 def _is_correction(event: UserEvent, known: UserEvent) -> bool:

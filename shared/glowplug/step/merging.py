@@ -56,10 +56,12 @@ def start(state: UserState, merge: Merge, _world: World, now: float) -> Result:
     id_bytes = len("".join(state.visitors).encode())
     if len(state.visitors) >= limits.MERGED_VISITORS or id_bytes > limits.MERGED_ID_BYTES:
         return state, _receipt(merge, "the account has as many merged visitors as it can hold")
+    sent_at = merge.sent_at or int(now * 1000) + 1
     hand_over = HandOver(
         user_id=merge.visitor,
         account=merge.user_id,
-        sent_at=merge.sent_at or int(now * 1000),
+        # An erasure in the same millisecond has already been applied, so it came first.
+        sent_at=sent_at + (sent_at == round(state.erased_at * 1000)),
         request_id=merge.request_id,
         reply_partition=merge.reply_partition,
     )
@@ -80,7 +82,12 @@ def hand_over(state: UserState, order: HandOver, world: World, now: float) -> Re
         outputs.append(
             Merged(user_id=order.user_id, time=now, source=state.source, account=order.account)
         )
-        state = UserState(merged_into=order.account, merged_at=now, erased_at=state.erased_at)
+        state = UserState(
+            merged_into=order.account,
+            merged_at=now,
+            erased_at=state.erased_at,
+            visitors=state.visitors,
+        )
     adoption = Adoption(
         user_id=order.account,
         sent_at=order.sent_at,

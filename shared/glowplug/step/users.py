@@ -65,7 +65,10 @@ def erase(state: UserState, erasure: Erasure, _world: World, now: float) -> Resu
     blank.spend_ids(EVENTS.array(state.events)["id_hash"])
     outputs: list[Output] = [Erased(user_id=erasure.user_id, time=now, source=state.source)]
     if state.merged_into and not erasure.with_account:
-        outputs.append(Forward(Disowning(user_id=state.merged_into, visitor=erasure.user_id)))
+        outputs += [
+            Forward(Disowning(user_id=state.merged_into, visitor=visitor))
+            for visitor in dict.fromkeys([erasure.user_id, *state.visitors])
+        ]
     return blank, outputs + erasures_of(list(state.visitors), erased_at)
 
 

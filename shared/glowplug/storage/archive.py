@@ -1,6 +1,6 @@
 """Views of the event log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -40,6 +40,25 @@ class Archive:
             for rows in self._frames(["kind", "time", "source", *_IDS, *kept])
         )
         return without_undone(self._by_account(rows), [*_IDS, "type", "time"]).drop("undo")
+
+    def event_frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """The same events with the log's own columns, a file at a time, so in bounded memory."""
+        key, accounts = [*_IDS, "type", "time"], self._read_accounts()
+
+        def frames(names: Sequence[str]) -> Iterator[pl.DataFrame]:
+            for rows in self._frames(list(dict.fromkeys(["kind", *key, *names]))):
+                yield rows.filter(pl.col("kind").is_in(["event", "undo"])).with_columns(
+                    pl.col("user_id").replace(accounts), undo=pl.col("kind") == "undo"
+                )
+
+        undos = pl.concat(rows.filter("undo") for rows in frames(()))
+        held = []
+        for rows in frames(columns):
+            held.append(rows.join(undos, key, "semi", nulls_equal=True, maintain_order="left"))
+            others = rows.join(undos, key, "anti", nulls_equal=True, maintain_order="left")
+            yield others.filter(~pl.col("undo")).select(columns)
+        # An account's undo may lie in an earlier file than its visitor's event.
+        yield without_undone(pl.concat(held).sort("undo", maintain_order=True), key).select(columns)
 
     def _weak_skips(self) -> pl.DataFrame:
         """Items that a feed showed in vain, unless the list was retracted afterwards."""

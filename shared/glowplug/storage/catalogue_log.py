@@ -30,12 +30,16 @@ _SCHEMA = pl.Schema(
 
 
 def append_items(store: Store, items: Collection[Item]) -> None:
+    _write_next(store, item_rows(items))
+
+
+def item_rows(items: Collection[Item]) -> pl.DataFrame:
     rows = [
         msgspec.structs.asdict(item)
         | {"categories": list(item.categories), "attributes": wire.encode(item.attributes).decode()}
         for item in items
     ]
-    _write_next(store, pl.DataFrame(rows, _SCHEMA))
+    return pl.DataFrame(rows, _SCHEMA)
 
 
 def latest_items(store: Store) -> pl.DataFrame:

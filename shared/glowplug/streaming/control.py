@@ -43,11 +43,16 @@ class Lift(_Message, kw_only=True, tag="lift"):
     """Ends a rollback."""
 
 
+class Flush(_Message, kw_only=True, tag="flush"):
+    """Brings the event log's files up to date."""
+
+
 class Reply(_Message, kw_only=True, tag="reply"):
     """Written under its command's key, which marks the command as done."""
 
     message: str
     serving: int | None = None  # The version that the command put in service, if it did.
+    is_flushed: bool = False
 
 
 class Wanted(_Message, kw_only=True, tag="wanted"):
@@ -61,7 +66,7 @@ class Wanted(_Message, kw_only=True, tag="wanted"):
         return WANTED_PREFIX + self.policy.encode()
 
 
-Command = Retrain | Rollback | Lift
+Command = Retrain | Rollback | Lift | Flush
 
 read_message = wire.RecordReader[Command | Reply | Wanted](Command | Reply | Wanted)
 decode_registry = wire.RecordReader[Registry](Registry)

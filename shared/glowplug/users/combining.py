@@ -44,5 +44,6 @@ def disowned(account: UserState, visitor: str) -> UserState:
     is_theirs = events["visitor"] == owner_hash(visitor)
     state.spend_ids(events["id_hash"][is_theirs])
     state.events = events[~is_theirs].tobytes()
+    state.feedback_count = max(state.feedback_count - int(is_theirs.sum()), 0)
     keep_impressions(state, IMPRESSIONS.array(state.impressions)["visitor"] != owner_hash(visitor))
     return state

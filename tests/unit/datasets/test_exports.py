@@ -20,17 +20,6 @@ CLEAN = HEADER + BODY
 ROWS = [("ann", "007", "rating", 4.5, TEN), ("Zoë", "7", "rating", 5.0, TEN + 60)]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, items=None, name="export.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        if items is not None:
-            (tmp_path / "items.csv").write_text(items, encoding="utf-8")
-        return load(tmp_path / name, items and tmp_path / "items.csv", **options)
-
-    return read
-
-
 def refused(message):
     return pytest.raises(GlowplugError, match=re.escape(message))
 
@@ -76,7 +65,7 @@ BAD = {
     CLEAN + f"bob,{'x' * 257},5,1\n": "is longer than 256 characters",
     CLEAN + "bob,9.78044E+12,5,1\n": "line 4: the item id '9.78044E+12' was rounded",
     CLEAN + "bob,7,,1\n": "line 4: the rating is missing",
-    CLEAN + "\n\nbob,7,NaN,1\n": "line 6: the rating 'NaN' is not a number",
+    CLEAN + "\n\nbob,7,inf,1\n": "line 6: the rating 'inf' is not a number",
     CLEAN + '"b\nob",7,5,1\nbob,7,good,1\n': "line 6: the rating 'good' is not a number",
     CLEAN + "bob,7,4,5,1\n": "line 4: more than the 4 fields",
     CLEAN + "bob,7\n": "line 4: fewer than the 4 fields",
@@ -86,11 +75,11 @@ BAD = {
     ),
     CLEAN + "bob,7,5,soon\n": "line 4: 'soon' is not a time",
     CLEAN + "bob,7,5,2222-01-01\n": "line 4: the time '2222-01-01' is in the future",
-    CLEAN + "bob,7,5,1648980000000000\n": "is in the future",
+    CLEAN + "bob,7,5,9648980000000000\n": "is in the future",
     CLEAN + "bob,7,5,-1\n": "line 4: the time '-1' is before 1970",
     CLEAN + "bob,7,5,1.64898E+12\n": "line 4: the time '1.64898E+12' was rounded",
     HEADER + "bob,7,5,44654.41\n": "line 2: '44654.41' is a spreadsheet's day number",
-    "user,item,event\nann,7,bought\n": "line 2: the event type 'bought' is not one of",
+    "user,item,event\nann,7,shipped\n": "line 2: the event type 'shipped' is not known",
     CLEAN.encode("cp1252"): "line 3: not UTF-8 text",
     CLEAN.encode("utf-16"): "line 1: not UTF-8 text",
 }
@@ -105,10 +94,10 @@ def test_a_bad_file_is_refused_with_its_cause_and_line(read, content, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.xlsx", "PK", "save it as plain CSV"),
+        ("a.xlsx", "PK", "not a readable workbook"),
         ("a.zip", "PK", "not a readable zip file"),
         ("a.parquet", CLEAN, "not a readable Parquet file"),
-        ("a.jsonl", '{"user": 1, "item": 2}\n\n{oops\n', "line 3: JSON Lines needs one whole"),
+        ("a.jsonl", '{"user": 1, "item": 2}\n\n{oops\n', "line 3: not one whole JSON object"),
     ],
 )
 def test_a_file_that_is_not_what_its_name_says_is_refused(read, name, content, message):
@@ -302,7 +291,7 @@ def test_the_catalogue_holds_the_listed_items_and_any_others_with_feedback(read,
     [
         ("id,title\n7,Up\n7,Heat\n", "line 3: the item '7' was listed before"),
         (f"id,title\n7,{'x' * 1001}\n", "line 2: Expected `str` of length <= 1000"),
-        ("id,year\n7,'99\n", 'line 2: "\'99" holds no four-digit year'),
+        ("id,year\n7,'99\n", "line 2: the year of the item '7' is not a year"),
         ("id,code\n1,7\n", "lists none of the items with feedback"),
     ],
     ids=["twice", "long title", "short year", "other ids"],
@@ -320,10 +309,10 @@ def test_the_items_file_may_be_named_by_a_string(tmp_path, monkeypatch):
 
 
 def test_an_unknown_event_type_is_refused_with_the_option_that_reads_it(read):
-    content = "user,item,type\nann,tea,AddToCart\nann,tea,View\n"
-    with refused("as in --type 'AddToCart'=view"):
+    content = "user,item,type\nann,tea,Keep It\nann,tea,View\n"
+    with refused("as in --type 'Keep It=view'"):
         read(content)
-    assert read(content, types={"addtocart": "cart"}).feedback["type"].to_list() == ["cart", "view"]
+    assert read(content, types={"keep it": "cart"}).feedback["type"].to_list() == ["cart", "view"]
     assert read(content, types={"*": "click"}).feedback["type"].to_list() == ["click"] * 2
     with refused("must be one of"):
         read(content, types={"addtocart": "basket"})

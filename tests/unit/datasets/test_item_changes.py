@@ -7,7 +7,7 @@ from glowplug.contracts import wire
 from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.items import Patch
 from glowplug.datasets.item_changes import import_changes, sync_changes
-from glowplug.datasets.loading import load_catalogue
+from glowplug.datasets.loading import load
 from glowplug.streaming.catalogue import item_after, key_of
 
 
@@ -15,7 +15,7 @@ from glowplug.streaming.catalogue import item_after, key_of
 def file_of(tmp_path):
     def file_of(*lines):
         (tmp_path / "items.csv").write_text("\n".join(lines))
-        return load_catalogue(tmp_path / "items.csv", {})
+        return load(None, tmp_path / "items.csv")
 
     return file_of
 
@@ -115,3 +115,15 @@ def test_compaction_leaves_records_that_add_up_to_the_same_item():
     assert len(compacted) == 5
     assert after(compacted) == after(records)
     assert after(records)["a"].attributes == {"price": 3, "stock": 1}
+
+
+def test_one_odd_cell_cannot_turn_prices_into_text(file_of):
+    known = synced(file_of("id,price,sale", "a,1,1", "b,2,0"), {})
+    with pytest.raises(
+        GlowplugError, match=r"holds numbers, but in this file text, such as 'tbd' for 'b'"
+    ):
+        synced(file_of("id,price", "a,1", "b,tbd"), known)
+    assert (
+        synced(file_of("id,sale", "a,true", "b,false"), known, force=True)["a"].attributes["sale"]
+        is True
+    )

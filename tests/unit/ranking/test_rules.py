@@ -75,6 +75,10 @@ def test_exploration_keeps_to_the_filter(recommender_with, tastes):
     lists = [shop.recommend(user, filter={"brand": "acme"}) for user in range(20)]
     assert any(item.reason.kind == "exploring" for one in lists for item in one.items)
     assert {brand for one in lists for brand in values(shop, "brand", ids(one))} == {"acme"}
+    buried = shop.recommend(
+        "ada", boost=[{"filter": {"item_id": {"in": [f"new-{n}" for n in range(40)]}}, "by": 1e-6}]
+    )
+    assert not any(item_id.startswith("new") for item_id in ids(buried))
 
 
 def test_a_boost_moves_items_by_as_much_as_it_says(shop):

@@ -68,6 +68,21 @@ def test_erasing_the_visitor_takes_their_part_out_of_the_account(merged):
     assert known(merged, "ada") == {"folk-0": {"view": 1}}
 
 
+def test_erasing_the_middle_of_a_chain_takes_its_visitors_along(merged):
+    merged.feedback("family", "punk-0", "view")
+    merged.merge("family", "ada")
+    merged.erase("ada")
+    assert (known(merged, "family"), list(merged._states)) == ({"punk-0": {"view": 1}}, ["family"])
+    assert merged.profile("family").feedback_count == 1
+
+
+def test_a_merge_in_the_instant_after_an_erasure_keeps_the_history(recommender):
+    recommender.feedback("visitor", "jazz-0", "view")
+    recommender.erase("ada")
+    recommender.merge("ada", "visitor")
+    assert known(recommender, "ada") == {"jazz-0": {"view": 1}}
+
+
 def test_a_visitor_belongs_to_one_account(merged):
     with pytest.raises(ValueError, match="another account"):
         merged.merge("bob", "visitor")
