@@ -51,6 +51,7 @@ ITEMS = [
 def test_an_export_reads_back_whole_and_adds_nothing_to_its_source(
     recommender_with, clock, tmp_path, suffix
 ):
+    clock.now = 1.7e9
     source, rows, folder = recommender_with(ITEMS, scale=Scale(1, 10)), Rows(), tmp_path / "export"
     events = [
         *(
