@@ -15,11 +15,11 @@ from glowplug.contracts.items import Item, ItemDetails
 from glowplug.datasets.lists import bracketed, categories_by_cell
 from glowplug.datasets.rejects import Rejects
 from glowplug.datasets.sheet import Sheet
-from glowplug.datasets.table import EXPORT_MARK, Table
+from glowplug.datasets.table import EXPORT_MARK, Table, note
 from glowplug.datasets.times import TimeReader
 from glowplug.datasets.values import IdReader, as_numbers, read_flags
 
-_NUMBER = r"^-?(0|[1-9]\d{0,17})(\.\d+|,\d{1,2})?$|^-?\d(\.\d+)?[eE]-\d\d?$"
+_NUMBER = r"^-?(0|[1-9]\d{0,17})(\.\d+|,\d{1,2})?$|^-?\d(\.\d+)?[eE][-+]\d\d?$"
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _YEAR_IN_TITLE = re.compile(r"\((\d{4})\)")
 _WHOLE_NUMBER = re.compile(r"(-?\d{1,4})(\.0+)?")
@@ -123,7 +123,15 @@ def _kind_of(sheet: Sheet, position: int) -> str:
         "booleans": lambda cells: cells.str.to_lowercase().is_in(["true", "false"]),
         "lists": lambda cells: cells.str.contains(r"""(?s)^\[(["'].*["'])?\]$"""),
     }
-    return next((kind for kind, test in tests.items() if sheet.every(position, test)), "text")
+    kind = next((kind for kind, test in tests.items() if sheet.every(position, test)), "text")
+    for cells in sheet.filled(position) if kind == "text" else ():
+        if len(odd := cells.filter(~tests["numbers"](cells))):
+            if 2 * len(odd) > len(cells):
+                break
+            header = sheet.layout.headers[position]
+            note(f"{sheet.name}: {header!r} is read as text, as {odd[0][:60]!r} is no plain number")
+            break
+    return kind
 
 
 def _values(cells: pl.Series, kind: str) -> list[Any]:

@@ -17,7 +17,7 @@ EXPORT_MARK = "glowplug_export"  # The first column of our own exports.
 
 # What databases, pandas, R and analytics tools write for a missing value.
 _NULLS = ("\\N", "NULL", "NaN", "nan", "NaT", "<NA>", "(not set)")
-_WORDLIKE_NULLS = ("null", "None", "NA", "N/A", "#N/A")
+_WORDLIKE_NULLS = ("null", "None", "NA", "N/A", "n/a", "#N/A")
 _MAY_BE_WORDS = ("item", "id", "title")
 _QUOTED_LENGTH = 60
 

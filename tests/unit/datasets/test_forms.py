@@ -351,3 +351,9 @@ def test_retailrocket_and_recbole_folders_need_no_options(tmp_path):
     assert load(tmp_path / "rocket").feedback["type"].to_list() == ["view", "cart", "purchase"]
     (item,) = load(tmp_path / "bole").items
     assert (item.title, item.categories) == ("Toy Story", ("Kids", "Comedy"))
+
+
+def test_a_column_of_numbers_with_an_odd_cell_is_named(read, capsys):
+    items = read(CLEAN, "id,price,size\n7,9,1.5E+01\n8,$5,n/a\n").items
+    assert items[0].attributes == {"price": "9", "size": 15}
+    assert "'price' is read as text, as '$5'" in capsys.readouterr().err
