@@ -16,7 +16,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version $(VERSION)
 install: $(VENV)/glowplug.installed
 
 demo: install
-	$(BIN)/glowplug demo
+	$(BIN)/glowplug demo $(ARGS)
 
 test: install $(VENV)/dev.installed
 	@sh .ci/system-packages

@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.experiments import error_rates
 from benchmarks.traffic import sections as on_traffic
 from glowplug import Recommender, load
 from glowplug.config.rules import Rules
 from glowplug.datasets.dataset import Dataset
-from glowplug.evaluation.chart import learning_curves
+from glowplug.evaluation.chart import line_chart, mean_curves
 from glowplug.evaluation.replay import NOW, Plan, StepVisit, play
 from glowplug.evaluation.results import Results, score
 from glowplug.evaluation.simulated import Response
@@ -201,7 +202,7 @@ def curves(setup: Setup) -> Iterator[TextTable]:
     policies = ["default", "wals", "thompson", "most-liked", "popular"]
     results = evaluate(setup.split("ml-100k"), policies, Plan(turns=40))
     title = "Liked films found for a new user, MovieLens 100K"
-    CURVES.write_text(learning_curves(results, "hits", title), encoding="utf-8")
+    CURVES.write_text(line_chart(mean_curves(results, "hits"), title), encoding="utf-8")
     turns = [5, 10, 20, 40]
     yield TextTable(title, _header(turns), [_row(results, p, "hits", turns) for p in policies])
 
@@ -212,6 +213,10 @@ def traffic(setup: Setup) -> Iterator[TextTable]:
 
 def baskets(setup: Setup) -> Iterator[TextTable]:
     yield from on_traffic.in_baskets(setup.data)
+
+
+def experiments(_setup: Setup) -> Iterator[TextTable]:
+    yield from error_rates()
 
 
 def context(setup: Setup) -> Iterator[TextTable]:
@@ -270,6 +275,7 @@ def update_page(section: str, tables: str) -> None:
 SECTIONS: dict[str, Callable[[Setup], Iterator[TextTable]]] = {
     section.__name__: section
     for section in (
+        experiments,
         traffic,
         baskets,
         context,

@@ -182,6 +182,44 @@ def pipeline() -> Panels:
             "short",
             8,
         ),
+        lines(
+            "Signals' lag",
+            "How old other users' events are when a worker hears of them.",
+            {"lag": "max(glowplug_signals_lag_seconds)"},
+            "s",
+            24,
+        ),
+    ]
+
+
+def placements() -> Panels:
+    about, arms = "Of live lists, in the last day.", "experiment, arm"
+    arm = "{{experiment}}: {{arm}}"
+    clicks = mean("placement_clicks", "placement_impressions", by="placement")
+    return [
+        lines(
+            "Lists by placement",
+            about,
+            {"{{placement}}": total("placement_lists", by="placement")},
+            "short",
+            8,
+        ),
+        lines("Click rate by placement", about, {"{{placement}}": clicks}, "percentunit", 8),
+        lines(
+            "Revenue by placement",
+            about,
+            {"{{placement}}": total("placement_revenue", by="placement")},
+            "short",
+            8,
+        ),
+        lines(
+            "Experiments: goal per user",
+            "The console has the intervals and the verdict.",
+            {arm: mean("arm_goal", "arm_users", by=arms)},
+            "short",
+            12,
+        ),
+        lines("Experiments: users", "By arm.", {arm: total("arm_users", by=arms)}, "short", 12),
     ]
 
 
@@ -263,6 +301,7 @@ def as_json() -> str:
     for question, panels in {
         "Are new users getting good lists?": quality(),
         "Which policy is winning?": policies(),
+        "What do the placements earn?": placements(),
         "Is the pipeline healthy?": pipeline(),
         "Is the model fresh?": freshness(),
     }.items():

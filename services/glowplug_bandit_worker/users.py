@@ -8,7 +8,14 @@ from prometheus_client import Counter
 
 from glowplug.config.event_types import EVENT_TYPES
 from glowplug.contracts import limits, wire
-from glowplug.contracts.answers import Conflict, MergeReceipt, Profile, Receipt, Recommendation
+from glowplug.contracts.answers import (
+    Conflict,
+    MergeReceipt,
+    Profile,
+    Receipt,
+    Recommendation,
+    Timeline,
+)
 from glowplug.contracts.errors import FormatError, RequestConflictError
 from glowplug.contracts.events import Erasure, Event, Feedback, Merge, Request, Requests, Tick
 from glowplug.contracts.outcomes import Outcome, Reacted
@@ -34,7 +41,7 @@ _MOST_UNPACKED = 32  # Any more would have left the CPU's cache by the time they
 _MOST_FORWARDED_BYTES = 3_000_000
 _MOST_EXPIRED_PER_TICK = 1_000
 
-Answer = Recommendation | Profile | Receipt | MergeReceipt | Conflict
+Answer = Recommendation | Profile | Timeline | Receipt | MergeReceipt | Conflict
 
 _read_event = wire.RecordReader[Event](Event)
 
@@ -153,7 +160,7 @@ class Users(Processor):
             table.send(
                 topics.recommendations, self._reply_partition(event), key, wire.encode(output)
             )
-        elif isinstance(output, Profile | Receipt | MergeReceipt | Conflict):
+        elif isinstance(output, Profile | Timeline | Receipt | MergeReceipt | Conflict):
             table.send(topics.profiles, self._reply_partition(event), key, wire.encode(output))
         else:
             output.seq = table.checkpoint.sequence = table.checkpoint.sequence + 1

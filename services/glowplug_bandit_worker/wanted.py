@@ -14,7 +14,7 @@ class WantedPolicies:
 
     def news_of(self, request: Request, world: World, now: float) -> Wanted | None:
         """What to say about this request, unless it has been said lately."""
-        name = world.policy_of(request)
+        name = world.terms_of(request).policy
         if name == "default" or name not in POLICIES or not POLICIES[name].needs:
             return None
         if now < self._told_at.get(name, 0.0) + _REPEAT_SECONDS:

@@ -53,8 +53,11 @@ def demo(
         hits, gains, ndcg, *_ = result_tables(replaying.results_of(visits, users, plan))
         print_tables([hits, gains, ndcg])
         if keep:
-            print(f"\nBe a new user at {stack.url}  (Ctrl-C stops it all)", flush=True)
+            print(f"\nBe a new user at {stack.url}")
+            print(f"Open the console at {stack.url}/console  (Ctrl-C stops it all)", flush=True)
             wait_for_ctrl_c()
+        else:
+            print("\nTo open the console at /console, run `make demo ARGS=--keep`.")
 
 
 def _tell_story(visits: list[LiveVisit]) -> None:

@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from glowplug.contracts.errors import GlowplugError
 from glowplug_cli.demo import demo
 from glowplug_cli.evaluate import evaluate
+from glowplug_cli.experiments import experiments
 from glowplug_cli.export import export
 from glowplug_cli.import_ import import_
 from glowplug_cli.models import models, retrain
@@ -83,6 +84,7 @@ app.command()(replay)
 app.command()(evaluate)
 app.command()(retrain)
 app.add_typer(models, name="models")
+app.add_typer(experiments, name="experiments")
 app.command()(status)
 app.command()(dead_letters)
 app.command()(accept_topics)

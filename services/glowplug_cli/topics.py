@@ -1,6 +1,5 @@
 """`glowplug dead-letters` and `glowplug accept-topics`."""
 
-from collections import deque
 from datetime import datetime
 from typing import Annotated
 
@@ -18,18 +17,14 @@ def dead_letters(
     """Show the records that were refused, and why."""
     from glowplug.config.settings import Settings
     from glowplug.contracts import wire
-    from glowplug.streaming.dead_letters import DeadLetter
-    from glowplug.streaming.log_reading import read_all
+    from glowplug.streaming.dead_letters import latest_letters
     from glowplug.streaming.topics import open_topics
     from glowplug_cli.terminal import print_table
 
     settings = Settings()
-    records = deque(read_all(settings, open_topics(settings).dead_letters), maxlen=last)
-    read = wire.RecordReader[DeadLetter](DeadLetter)
-    # A crash can file a letter twice.
-    letters = {(x.topic, x.partition, x.offset): x for x in (read(r.value) for r in records)}
+    letters = latest_letters(settings, open_topics(settings).dead_letters, last)
     if as_json:
-        for letter in letters.values():
+        for letter in letters:
             print(wire.encode(letter).decode())
     elif not letters:
         print("No record has been refused.")
@@ -41,7 +36,7 @@ def dead_letters(
                 letter.reason,
                 (letter.value or "")[:_SHOWN_LETTERS],
             )
-            for letter in letters.values()
+            for letter in letters
         )
         print_table(("time", "from", "reason", "record"), rows)
 

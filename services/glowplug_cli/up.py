@@ -39,7 +39,7 @@ def up(
     with stack:
         console.print(
             f"Glowplug is up. Ctrl-C stops it.\n"
-            f"  API    {stack.url} (described at /docs)\n"
+            f"  API    {stack.url} (described at /docs, with a console at /console)\n"
             f"  Kafka  {stack.settings.kafka} (GLOWPLUG_KAFKA for other commands)\n"
             f"  Logs   {stack.log_dir}"
         )

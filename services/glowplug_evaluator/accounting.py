@@ -1,11 +1,19 @@
 """Updates a user's statistics for each outcome, and the totals along with them."""
 
 import math
-from zlib import crc32
+from collections import defaultdict
 
-from glowplug.config.rules import Rules
-from glowplug.contracts import wire
-from glowplug.contracts.outcomes import Reacted, ReplayStarted, Retracted, Shown, Undone
+from glowplug.contracts import limits
+from glowplug.contracts.experiments import GoalSums
+from glowplug.contracts.outcomes import (
+    Outcome,
+    Reacted,
+    ReplayStarted,
+    Retracted,
+    Scored,
+    Shown,
+    Undone,
+)
 from glowplug_evaluator.first_turns import LENGTH, FirstTurns, TurnRange, ideals
 from glowplug_evaluator.totals import ALL_TIME, Totals, Window
 from glowplug_evaluator.user_stats import UNMATCHED, Activity, Enrolment, UserStats
@@ -13,11 +21,6 @@ from glowplug_evaluator.user_stats import UNMATCHED, Activity, Enrolment, UserSt
 LIVE, REPLAY = "live", "replay"
 
 _UNPLAYED = -LENGTH  # Numbers turns so that no reaction can name one.
-
-
-def experiment_id(rules: Rules) -> str:
-    """Changes whenever users are assigned afresh, so that no policy starts with a head start."""
-    return f"{crc32(wire.encode([rules.experiment, sorted(rules.policies.items())])):08x}"
 
 
 class Accounting:
@@ -31,7 +34,7 @@ class Accounting:
     def count(self, stats: UserStats, sign: int = 1) -> None:
         stats.count(self._experiment, self.totals, sign)
 
-    def new_stats(self, outcome: Shown | Reacted | ReplayStarted) -> UserStats:
+    def new_stats(self, outcome: Outcome) -> UserStats:
         stats = UserStats(LIVE if outcome.source == LIVE else REPLAY)
         if isinstance(outcome, ReplayStarted):
             stats.first_turns = FirstTurns(true_ideals=ideals(outcome.best_rewards))
@@ -78,6 +81,26 @@ class Accounting:
                 unseen -= taken
         self.count(stats)
 
+    def score(self, stats: UserStats, scored: Scored) -> None:
+        for earlier in [one for one in stats.enrolments if one.experiment == scored.experiment_id]:
+            earlier.count(self.totals, -1)
+            stats.enrolments.remove(earlier)
+        if scored.goal is not None:
+            stats.enrolments.append(Enrolment(scored.experiment_id, scored.arm, 0, 1, scored.goal))
+            stats.enrolments[-1].count(self.totals, 1)
+        if len(stats.enrolments) > 2 * limits.EXPERIMENTS:
+            oldest = next(one for one in stats.enrolments if not one.is_of_the_settings)
+            oldest.count(self.totals, -1)
+            stats.enrolments.remove(oldest)
+
+    def goal_sums(self) -> dict[str, dict[str, GoalSums]]:
+        """By experiment and arm."""
+        sums, found = self.totals[ALL_TIME], defaultdict[str, dict[str, GoalSums]](dict)
+        for _, *labels in [series for series in sums if series[0] == "arm_users"]:
+            figures = (sums[f"arm_{name}", *labels] for name in ("users", "goal", "goal_squared"))
+            found[str(labels[0])][str(labels[1])] = GoalSums(*figures)
+        return found
+
     def _note(self, stats: UserStats, news: Activity) -> None:
         stats.impressions += news.impressions
         stats.feedback += news.feedback
@@ -99,7 +122,7 @@ class Accounting:
 
     def _enrolment(self, stats: UserStats, policy: str, turn: float) -> Enrolment | None:
         for enrolment in stats.enrolments:
-            if enrolment.policy == policy and enrolment.experiment == self._experiment:
+            if enrolment.arm == policy and enrolment.experiment == self._experiment:
                 return enrolment if turn >= enrolment.first_turn else None
         return None
 
@@ -109,7 +132,11 @@ class Accounting:
         if enrolment is None:
             enrolment = Enrolment(self._experiment, shown.policy, shown.first_turn)
             stats.enrolments = [
-                *(t for t in stats.enrolments if t.experiment == self._experiment),
+                *(
+                    t
+                    for t in stats.enrolments
+                    if t.experiment == self._experiment or not t.is_of_the_settings
+                ),
                 enrolment,
             ]
         return enrolment
@@ -118,7 +145,7 @@ class Accounting:
         if reward or enrolment.impressions <= 0:
             enrolment.count(self.totals, -1)
             enrolment.impressions += impressions
-            enrolment.reward += reward
+            enrolment.goal += reward
             enrolment.count(self.totals, 1)
         else:
             enrolment.impressions += impressions

@@ -8,13 +8,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import asdict
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from glowplug.contracts.experiments import OF_THE_SETTINGS, name_and_start
+from glowplug.streaming.figures import HOURS, Traffic
 from glowplug_evaluator.coverage import Coverage, merged_sketch
 from glowplug_evaluator.totals import Series, Sums, Window
 
-MOST_VALUES = {"policy": 32, "arm": 512}
+MOST_VALUES = {"policy": 32, "arm": 512, "placement": 100, "experiment": 200}
 OTHER = "other"
 
 
@@ -23,6 +26,7 @@ class Snapshot(NamedTuple):
 
     sums: dict[float, Sums]
     coverages: list[Coverage]
+    hours: dict[int, dict[str, Traffic]]
 
 
 class _Metric(NamedTuple):
@@ -35,6 +39,13 @@ _SOURCE = ("source",)
 _POLICY = ("source", "policy")
 _NDCG = (*_POLICY, "turns", "ideal")
 _TURN = (*_POLICY, "turn")
+
+_ARM = ("experiment", "arm")
+_BY_POLICY = {
+    "arm_users": "experiment_users",
+    "arm_goal": "experiment_reward",
+    "arm_goal_squared": "experiment_reward_squared",
+}
 
 _METRICS = {
     "ndcg_users": _Metric(_NDCG, "Users who reached this many turns within the window."),
@@ -51,6 +62,15 @@ _METRICS = {
     "experiment_reward": _Metric(("policy",), "Their rewards, summed.", "experiment_users"),
     "experiment_reward_squared": _Metric(
         ("policy",), "The square of each one's total reward, summed.", "experiment_users"
+    ),
+    "arm_users": _Metric(_ARM, "Users in this arm of an experiment."),
+    "arm_goal": _Metric(_ARM, "Their goals, summed.", "arm_users"),
+    "arm_goal_squared": _Metric(_ARM, "The square of each one's goal, summed.", "arm_users"),
+    "placement_lists": _Metric(("placement",), "Live lists in the last day."),
+    "placement_impressions": _Metric(("placement",), "Their items.", "placement_lists"),
+    "placement_clicks": _Metric(("placement",), "Their clicks.", "placement_lists"),
+    "placement_revenue": _Metric(
+        ("placement",), "The revenue that they earned.", "placement_lists"
     ),
     "users": _Metric(_SOURCE, "Users who were shown a list or sent feedback."),
     "impressions": _Metric(_SOURCE, "Items ever shown to those users.", "users"),
@@ -85,10 +105,9 @@ class Exporter(Collector):
     def _values(self, now: float) -> dict[str | int, Sums]:
         """By metric, then by label values."""
         snapshots, holds = self._snapshots.values(), self.window.holds
-        slices = [sums for p in snapshots for end, sums in p.sums.items() if holds(end, now)]
         added: Sums = defaultdict(float)
-        for sums in slices:
-            for series, value in sums.items():
+        for snapshot in snapshots:
+            for series, value in _series_in(snapshot, self.window, now):
                 added[series] += value
         coverages: dict[Series, list[Coverage]] = defaultdict(list)
         for coverage in (s for p in snapshots for s in p.coverages if holds(s.slice_end, now)):
@@ -117,3 +136,20 @@ class Exporter(Collector):
             return OTHER
         admitted.add(value)
         return value
+
+
+def _series_in(snapshot: Snapshot, window: Window, now: float) -> Iterator[tuple[Series, float]]:
+    for sums in (sums for end, sums in snapshot.sums.items() if window.holds(end, now)):
+        for series, value in sums.items():
+            if (name := str(series[0])) not in _BY_POLICY:
+                yield series, value
+                continue
+            experiment, _ = name_and_start(str(series[1]))
+            yield (name, experiment, series[2]), value
+            if experiment == OF_THE_SETTINGS:
+                yield (_BY_POLICY[name], series[2]), value
+    first_hour = (now // 3600 - HOURS + 1) * 3600
+    for hour in (hour for start, hour in snapshot.hours.items() if start >= first_hour):
+        for placement, traffic in hour.items():
+            for name, value in asdict(traffic).items():
+                yield (f"placement_{name}", placement), value

@@ -7,7 +7,6 @@ from glowplug.ops.logs import log_as_json
 from glowplug.ops.service import listen, run_jobs, serve_health, stop_signal
 from glowplug.streaming.runtime import Runtime
 from glowplug.streaming.topics import create_topics
-from glowplug_evaluator.accounting import experiment_id
 from glowplug_evaluator.exporter import Exporter
 from glowplug_evaluator.processor import Evaluator
 from glowplug_evaluator.totals import Window
@@ -19,14 +18,14 @@ def run(settings: Settings) -> None:
     topics = create_topics(settings)
     exporter = Exporter(Window(settings.window_seconds))
     REGISTRY.register(exporter)
-    experiment = experiment_id(settings)
+    experiment = settings.policy_experiment.id
     runtime = Runtime(
         settings,
         topics,
         group=topics.evaluator_group,
         source=topics.outcomes,
         changelog=topics.user_scores,
-        new_processor=lambda table: Evaluator(table, exporter, experiment, topics.dead_letters),
+        new_processor=lambda table: Evaluator(table, exporter, experiment, topics),
         # Nobody waits for these figures, and large, rare batches leave the CPU to serving.
         fetch_min_bytes=2**21,
         fetch_max_wait_ms=500,

@@ -9,46 +9,59 @@ from glowplug.contracts.outcomes import (
     Reacted,
     ReplayStarted,
     Retracted,
+    Scored,
     Shown,
     Undone,
 )
+from glowplug.streaming.figures import Goals, Hour
 from glowplug.streaming.log_reading import Record
 from glowplug.streaming.outcomes import JunkError, read_outcome
 from glowplug.streaming.processor import Processor
 from glowplug.streaming.table import Table
+from glowplug.streaming.topics import Names
 from glowplug_evaluator import rows
-from glowplug_evaluator.accounting import Accounting
+from glowplug_evaluator.accounting import LIVE, Accounting
 from glowplug_evaluator.coverage import Coverage
 from glowplug_evaluator.exporter import Exporter, Snapshot
+from glowplug_evaluator.traffic import Hours, traffic_in
 from glowplug_evaluator.user_stats import UserStats
 
 _COVERAGE_PREFIX = b"\xfe"  # No UTF-8 text, and so no user id, starts with this.
+_HOUR_PREFIX = b"\xfd"
+_REPORT_SECONDS = 1
 _GROWTH_BYTES = 200  # About the most that one commit adds to a row.
 _NEW_COVERAGE_BYTES = 4_000
 
 _read_stats = rows.RowReader(UserStats)
+_read_hour = rows.RowReader(Hour)
 _read_coverage = rows.RowReader(Coverage)
 
 _CoverageKey = tuple[float, str, str]
 
 
 class Evaluator(Processor):
-    def __init__(
-        self, table: Table, exporter: Exporter, experiment: str, dead_letters: str
-    ) -> None:
-        super().__init__(table, dead_letters)
+    def __init__(self, table: Table, exporter: Exporter, experiment: str, topics: Names) -> None:
+        super().__init__(table, topics.dead_letters)
+        self._figures_topic = topics.figures
+        self._hours = Hours(table.partition)
         self._exporter = exporter
         self._accounting = Accounting(exporter.window, experiment)
         self._coverages: dict[bytes, Coverage] = {}
         # These wait for the commit, so that a burst costs one packing.
         self._changed: dict[bytes, UserStats] = {}
         self._choices: dict[_CoverageKey, tuple[set[str], list[str]]] = {}
+        self._changed_hours: dict[int, Hour] = {}
         self._has_news = True
+        # What the figures topic was last told. After a restart it is told everything again.
+        self._reported: dict[object, bytes] = {}
+        self._report_at: float | None = 0.0
 
         self._accounting.totals.expire(exporter.window, time.time())
         for key, row in table.rows.items():
             if key.startswith(_COVERAGE_PREFIX):
                 self._coverages[key] = _read_coverage(row)
+            elif key.startswith(_HOUR_PREFIX):
+                self._hours.by_key[key[1:]] = _read_hour(row)
             else:
                 self._accounting.count(_read_stats(row))
 
@@ -63,8 +76,15 @@ class Evaluator(Processor):
             checkpoint.sequence = outcome.seq
             self._has_news = True
             self._apply(outcome.user_id.encode(), outcome)
+            for placement, traffic in traffic_in(outcome) if outcome.source == LIVE else ():
+                hour = self._hours.count(outcome.time, placement, traffic)
+                self._changed_hours[hour.start] = hour
+            if self._report_at is None:
+                self._report_at = now + _REPORT_SECONDS
 
     def tick(self, now: float) -> None:
+        if self._report_at is not None and now >= self._report_at:
+            self._report(now)
         for key, coverage in list(self._coverages.items()):
             if not self._exporter.window.holds(coverage.slice_end, now):
                 del self._coverages[key]
@@ -75,6 +95,9 @@ class Evaluator(Processor):
             return
         for key, stats in self._changed.items():
             self.table.put(key, rows.pack(stats))
+        while self._changed_hours:
+            _, hour = self._changed_hours.popitem()
+            self.table.put(_HOUR_PREFIX + hour.key, rows.pack(hour))
         for labels, (item_ids, arms) in self._choices.items():
             key = _COVERAGE_PREFIX + wire.encode(labels)
             known = self._coverages.get(key) or Coverage(*labels)
@@ -87,11 +110,29 @@ class Evaluator(Processor):
         totals.expire(self._exporter.window, time.time())
         copies = {slice_end: sums.copy() for slice_end, sums in totals.items()}
         self._exporter.publish(
-            self.table.partition, Snapshot(copies, list(self._coverages.values()))
+            self.table.partition,
+            Snapshot(copies, list(self._coverages.values()), self._hours.totals()),
         )
 
     def close(self) -> None:
         self._exporter.withdraw(self.table.partition)
+
+    def _report(self, now: float) -> None:
+        self._report_at = None
+        news: list[tuple[object, object, Hour | Goals]] = [
+            (key, hour, hour) for key, hour in self._hours.by_key.items()
+        ]
+        for experiment_id, arms in self._accounting.goal_sums().items():
+            goals = Goals(
+                partition=self.table.partition, experiment_id=experiment_id, time=now, arms=arms
+            )
+            news.append((experiment_id, arms, goals))
+        for subject, content, record in news:
+            if self.is_full():
+                self._report_at = now
+            elif self._reported.get(subject) != (encoded := wire.encode(content)):
+                self._reported[subject] = encoded
+                self.table.send(self._figures_topic, 0, record.key, wire.encode(record))
 
     def _apply(self, key: bytes, outcome: Outcome) -> None:
         """`Ignored` changes nothing, as a turn has no reward anyway, and imports never count."""
@@ -102,6 +143,8 @@ class Evaluator(Processor):
             stats = self._stats(key) or self._start(key, outcome)
             accounting.show(stats, outcome)
             self._note_choices(stats.source, outcome)
+        elif isinstance(outcome, Scored):
+            accounting.score(self._stats(key) or self._start(key, outcome), outcome)
         elif isinstance(outcome, Undone):
             if known := self._stats(key):
                 accounting.credit(known, outcome)
@@ -122,7 +165,7 @@ class Evaluator(Processor):
             self._held_bytes += len(key) + len(row) + _GROWTH_BYTES
         return stats
 
-    def _start(self, key: bytes, outcome: Shown | Reacted | ReplayStarted) -> UserStats:
+    def _start(self, key: bytes, outcome: Outcome) -> UserStats:
         stats = self._changed[key] = self._accounting.new_stats(outcome)
         self._held_bytes += len(key) + _GROWTH_BYTES
         return stats

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from glowplug.contracts.experiments import name_and_start
 from glowplug_evaluator.first_turns import FirstTurns
 from glowplug_evaluator.totals import ALL_TIME, Totals
 
@@ -28,20 +29,24 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
 
 
 class Enrolment(msgspec.Struct, array_like=True, gc=False):
-    """A user's part in an experiment, from `first_turn` on, under the policy that it assigned."""
+    """A user's part in an experiment, from `first_turn` on. It needs a list to count."""
 
-    experiment: str
-    policy: str
+    experiment: str  # Its id.
+    arm: str
     first_turn: int
     impressions: int = 0
-    reward: float = 0.0
+    goal: float = 0.0
 
     def count(self, totals: Totals, sign: int) -> None:
         if self.impressions > 0:
             sums = totals[ALL_TIME]
-            sums["experiment_users", self.policy] += sign
-            sums["experiment_reward", self.policy] += sign * self.reward
-            sums["experiment_reward_squared", self.policy] += sign * self.reward**2
+            sums["arm_users", self.experiment, self.arm] += sign
+            sums["arm_goal", self.experiment, self.arm] += sign * self.goal
+            sums["arm_goal_squared", self.experiment, self.arm] += sign * self.goal**2
+
+    @property
+    def is_of_the_settings(self) -> bool:
+        return name_and_start(self.experiment)[1] is None
 
 
 class UserStats(msgspec.Struct, array_like=True, gc=False):
@@ -64,5 +69,5 @@ class UserStats(msgspec.Struct, array_like=True, gc=False):
             if activity.slice_end > totals.expired_up_to:
                 activity.count(self.source, totals, sign)
         for enrolment in self.enrolments:
-            if enrolment.experiment == experiment:
+            if enrolment.experiment == experiment or not enrolment.is_of_the_settings:
                 enrolment.count(totals, sign)

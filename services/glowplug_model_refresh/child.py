@@ -51,17 +51,17 @@ def _train(store: Store, job: Train) -> Done:
     trained = train_from_log(events, facts, job.items, policies=job.policies, now=started)
     signals = _save_signals(store, trained.snapshot, job.read_until)
 
-    trial = objection = None
+    trial = finding = None
     if is_traffic(events):
         if trained.held_out and (rival := _rival(store, job.rival.file if job.rival else None)):
-            objection = gate.ranker_objection(trained.model, rival, trained.held_out)
+            finding = gate.compare_rankers(trained.model, rival, trained.held_out)
     elif (held := gate.hold_out(facts))[1]:
         is_held_out, replays = held
         trial = train(facts.filter(~is_held_out), job.items, policies=[gate.POLICY])
         if rival := _rival(store, job.rival.trial_file if job.rival else None):
-            objection = gate.objection(trial, rival, job.items, replays)
-    if objection:
-        return Done(signals=signals, objection=objection)
+            finding = gate.compare(trial, rival, job.items, replays)
+    if finding and finding.is_worse:
+        return Done(signals=signals, objection=finding.words)
 
     data = model_file.dump(trained.model)
     model_file.load(data)  # What would not load is never announced.
@@ -77,6 +77,7 @@ def _train(store: Store, job: Train) -> Done:
         users=facts["user_id"].n_unique(),
         items=len(trained.model.item_ids),
         policies=tuple(trained.model.policies),
+        gate=finding.words if finding else None,
     )
     store.write(info.file, data)
     if trial and info.trial_file:

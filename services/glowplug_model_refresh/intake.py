@@ -11,7 +11,6 @@ from glowplug.config.settings import Settings
 from glowplug.contracts import wire
 from glowplug.contracts.errors import FormatError
 from glowplug.contracts.items import Item
-from glowplug.contracts.list_rules import PlacementBody
 from glowplug.contracts.outcomes import Erased, Outcome, Reacted, Shown
 from glowplug.contracts.reactions import RATINGS
 from glowplug.storage import archive_v1
@@ -24,7 +23,7 @@ from glowplug.streaming.dead_letters import DEAD_LETTERS, DeadLetter
 from glowplug.streaming.log_position import POSITION_FILE, saved_position
 from glowplug.streaming.log_reading import Reader, Record, first_after
 from glowplug.streaming.outcomes import JunkError, read_outcome
-from glowplug.streaming.placements import apply_placements
+from glowplug.streaming.placements import Definitions
 from glowplug.streaming.progress import LOST, report_gap
 from glowplug.streaming.topics import Topics
 from glowplug_model_refresh import jobs
@@ -32,6 +31,7 @@ from glowplug_model_refresh import jobs
 log = logging.getLogger(__name__)
 
 _PLACEMENTS_FILE = "log/placements.json"
+_EXPERIMENTS_FILE = "log/experiments.json"
 _FLUSH_BYTES = 32 * 2**20
 _FLUSH_SECONDS = 30
 
@@ -59,7 +59,7 @@ class Intake:
         self._outcomes = outcomes
         self._items = items
         self._placements = placements
-        self._known_placements: dict[str, PlacementBody] = {}
+        self._definitions = Definitions()
         self._producer = producer
         self._must_migrate = archive_v1.is_present(store)
         self._rows: defaultdict[int, Rows] = defaultdict(Rows)
@@ -83,7 +83,7 @@ class Intake:
         await self._migrate()
         await self._flush_if_due()
         async for records in self._placements.to_end():
-            apply_placements(records, self._known_placements)
+            self._definitions.apply(records)
         async for records in self._items.to_end():
             for record in records:
                 await self._take_item(record)
@@ -107,7 +107,8 @@ class Intake:
         if self._changed_items:
             await asyncio.to_thread(append_items, self._store, self._changed_items.values())
             self._changed_items = {}
-        await self._save(_PLACEMENTS_FILE, self._known_placements)
+        await self._save(_PLACEMENTS_FILE, self._definitions.placements)
+        await self._save(_EXPERIMENTS_FILE, self._definitions.experiments.by_name)
         await self._save(POSITION_FILE, self.position)
         self._flushed_at, self._held_bytes = time.monotonic(), 0
 

@@ -10,6 +10,7 @@ from prometheus_client import Counter, Gauge
 
 from glowplug.config.settings import Settings
 from glowplug.contracts.errors import GlowplugError, NewerVersionError
+from glowplug.contracts.registry import Setback
 from glowplug.policies import POLICIES
 from glowplug.streaming.control import Command, Flush, Reply, Retrain, Rollback
 from glowplug.streaming.lease import LeaseLostError
@@ -170,6 +171,8 @@ class Refresher:
         except (GlowplugError, OSError) as error:
             result, reply = "failed", Reply(message=f"training failed: {error}")
             self._due_at = time.time() + self._settings.retrain_seconds
+        if result in ("failed", "rejected"):
+            await self._releases.note_setback(Setback(time.time(), reply.message))
         seconds = time.monotonic() - started
         TRAININGS.labels(result).inc()
         DURATION.set(seconds)

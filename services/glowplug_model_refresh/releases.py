@@ -14,6 +14,7 @@ from glowplug.contracts.registry import (
     SIGNALS_FOLDER,
     ModelInfo,
     Registry,
+    Setback,
     SignalsInfo,
 )
 from glowplug.storage.store import Store
@@ -47,7 +48,7 @@ class Releases:
                 models = (*registry.models, model)
                 newest = models[-self._kept_models :]
                 kept = tuple(info for info in models if info in newest or info.version == serving)
-                registry = replace(registry, serving=serving, models=kept)
+                registry = replace(registry, serving=serving, models=kept, setback=None)
             await self._announce(registry)
             await asyncio.to_thread(self._prune, earlier_signals)
 
@@ -70,6 +71,10 @@ class Releases:
     async def adopt_scale(self, scale: Scale) -> None:
         async with self._changing:
             await self._announce(replace(self.registry, scale=scale))
+
+    async def note_setback(self, setback: Setback) -> None:
+        async with self._changing:
+            await self._announce(replace(self.registry, setback=setback))
 
     async def keep_lease(self) -> None:
         async with self._changing:

@@ -9,9 +9,17 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from glowplug.contracts import limits
-from glowplug.contracts.errors import RequestConflictError
+from glowplug.contracts.errors import ExperimentConflictError, RequestConflictError
 from glowplug.ops.service import health_page
-from glowplug_request import item_routes, list_routes, placement_routes, user_routes
+from glowplug_request import (
+    experiment_routes,
+    figure_routes,
+    item_routes,
+    list_routes,
+    operation_routes,
+    placement_routes,
+    user_routes,
+)
 from glowplug_request.backend import Backend
 from glowplug_request.exchange import TooLargeError
 from glowplug_request.openapi import document
@@ -22,6 +30,7 @@ from glowplug_request.publisher import NotPublishedError
 _REFUSED = (
     HTTPException,
     RequestConflictError,
+    ExperimentConflictError,
     NotPublishedError,
     TooLargeError,
     ClientDisconnect,
@@ -40,7 +49,15 @@ def create_app(backend: Backend) -> FastAPI:
         exception_handlers=dict.fromkeys(_REFUSED, _refuse),
         dependencies=[Depends(refuse_unknown_parameters)],
     )
-    for routes in (list_routes, user_routes, item_routes, placement_routes):
+    for routes in (
+        list_routes,
+        user_routes,
+        item_routes,
+        placement_routes,
+        experiment_routes,
+        figure_routes,
+        operation_routes,
+    ):
         app.include_router(routes.router)
     app.state.backend = backend
     for path in ("/healthz", "/readyz", "/metrics"):
@@ -66,6 +83,8 @@ async def _refuse(call: Request, error: Exception) -> Response:
             refused = error
         case RequestConflictError():
             refused = refusal(HTTPStatus.CONFLICT, str(error), "body", "request_id")
+        case ExperimentConflictError():
+            refused = refusal(HTTPStatus.CONFLICT, str(error))
         case TooLargeError():
             refused = too_large(limits.RECORD_BYTES)
         case ClientDisconnect():

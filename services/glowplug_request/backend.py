@@ -14,6 +14,7 @@ from glowplug.contracts import limits, wire
 from glowplug.streaming.live_model import LiveModel
 from glowplug.streaming.topics import Topics
 from glowplug_request.exchange import Exchange
+from glowplug_request.live_figures import LiveFigures
 
 _CATCH_UP_SECONDS, _LOOKS = 1, 100
 
@@ -45,6 +46,7 @@ class Backend:
     topics: Topics
     exchange: Exchange
     live: LiveModel
+    figures: LiveFigures
 
 
 def backend_of(call: Request) -> Backend:

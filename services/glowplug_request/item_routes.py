@@ -97,7 +97,7 @@ async def similar(
             similar_items(backend_of(call).live.model, item_id, k, metric, time.time())
         )
     except KeyError:
-        raise _unknown("path") from None
+        raise unknown_item("path") from None
 
 
 @router.get("/v1/items/{item_id:id}", **described(answer=ListedItem, may_fail=(404,)))
@@ -106,7 +106,7 @@ async def get_item(call: Call, item_id: PathId) -> Response:
     try:
         return json_response(details_of(backend_of(call).live.model.catalogue.get(item_id)))
     except KeyError:
-        raise _unknown("path") from None
+        raise unknown_item("path") from None
 
 
 @router.patch(
@@ -137,7 +137,7 @@ async def delete_item(call: Call, item_id: PathId) -> Response:
     return await _publish(backend_of(call), [Item(item_id=item_id, deleted=True)])
 
 
-def _unknown(*location: str | int) -> HTTPException:
+def unknown_item(*location: str | int) -> HTTPException:
     return refusal(HTTPStatus.NOT_FOUND, "no such item is in the catalogue", *location, "item_id")
 
 
@@ -147,7 +147,7 @@ async def _check(backend: Backend, patch: Patch, *location: str | int) -> None:
         return item is not None and not item.deleted
 
     if not await soon(is_known):  # It may have been put a moment ago.
-        raise _unknown(*location)
+        raise unknown_item(*location)
     with naming_the_field("body", *location[1:]):
         patch.applied_to(backend.live.model.catalogue.items[patch.item_id])
 

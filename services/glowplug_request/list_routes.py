@@ -17,6 +17,7 @@ from glowplug.contracts.answers import Recommendation
 from glowplug.contracts.events import Request, RequestBody, Requests, Retraction
 from glowplug.policies import policy_type
 from glowplug.step import step
+from glowplug.step.placements import check_placement
 from glowplug.users.state import UserState
 from glowplug_request.backend import Backend, backend_of, json_response
 from glowplug_request.openapi import described
@@ -66,10 +67,13 @@ async def recommend(call: Call) -> Response:
 
 
 def _request_of(backend: Backend, body: RequestBody, *number: int) -> Request:
-    stored = backend.live.placements
+    stored = backend.live.definitions.placements
     with naming_the_field("body", *number):
         placement_named(body.placement, stored)
         policy_type(body.policy or "default")
+    if body.draft:
+        with naming_the_field("body", *number, "draft"):
+            check_placement("draft", body.draft, {})
     body.request_id = body.request_id or secrets.token_hex(8)
     # The placement goes along, so that a worker that has yet to hear of it cannot refuse it.
     return Request(
@@ -91,10 +95,12 @@ def _fall_back(backend: Backend, requests: list[Request]) -> list[bytes]:
                     deadline=request.deadline,
                 )
             )
-    previews = [replace(one, policy="popular", preview=True, deadline=None) for one in requests]
+    previews = [replace(one, preview=True, deadline=None) for one in requests]
     batch = Requests(user_id=requests[0].user_id, requests=previews)
     with naming_the_field("body"):
-        _, answers = step(UserState(), [batch], backend.live.world, time.time())
+        _, answers = step(
+            UserState(), [batch], backend.live.world._replace(forced_policy="popular"), time.time()
+        )
     FALLBACKS.inc(len(requests))
     log.warning("served the fallback", extra={"request_id": requests[0].request_id})
     return [

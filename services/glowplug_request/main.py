@@ -15,6 +15,7 @@ from glowplug_request.app import create_app
 from glowplug_request.backend import Backend
 from glowplug_request.exchange import Exchange
 from glowplug_request.gate import Gate, api_key
+from glowplug_request.live_figures import LiveFigures
 
 
 class _Server(uvicorn.Server):
@@ -29,7 +30,13 @@ def run(settings: Settings) -> None:
     key = api_key(settings)
     listener = listen("request", settings)
     topics = create_topics(settings)
-    backend = Backend(settings, topics, Exchange(settings, topics), LiveModel(settings, topics))
+    backend = Backend(
+        settings,
+        topics,
+        Exchange(settings, topics),
+        LiveModel(settings, topics),
+        LiveFigures(settings, topics),
+    )
     server = _Server(
         uvicorn.Config(
             Gate(create_app(backend), key, settings),
@@ -45,6 +52,7 @@ def run(settings: Settings) -> None:
     )
     run_jobs(
         backend.live.follow(),
+        backend.figures.follow(),
         backend.exchange.run(),
         watch_topics(settings, topics),
         _serve(server, listener, backend),

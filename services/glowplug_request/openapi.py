@@ -18,8 +18,8 @@ _REFUSALS = {
     429: "Too many calls are in flight.",
 }
 _OTHER_REFUSALS = {
-    404: "There is no such item or placement.",
-    409: "The `request_id` has had another body, or the visitor belongs to another account.",
+    404: "There is no such item, placement or experiment.",
+    409: "It conflicts with an earlier request, merge or experiment, or cannot be done now.",
     503: "Kafka or the worker did not answer. It is safe to retry.",
 }
 

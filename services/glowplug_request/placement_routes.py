@@ -22,7 +22,7 @@ _PLACEMENT = msgspec.json.Decoder(PlacementBody)
 @router.get("/v1/placements", **described(answer=dict[str, PlacementBody]))
 async def list_placements(call: Call) -> Response:
     """Every placement by name, the built-in ones first."""
-    stored = backend_of(call).live.placements
+    stored = backend_of(call).live.definitions.placements
     return json_response(
         {name: placement_named(name, stored) for name in (*PLACEMENTS, *sorted(stored))}
     )
@@ -32,7 +32,7 @@ async def list_placements(call: Call) -> Response:
 async def get_placement(call: Call, name: PathId) -> Response:
     """One placement, with the rules that it sets."""
     try:
-        return json_response(placement_named(name, backend_of(call).live.placements))
+        return json_response(placement_named(name, backend_of(call).live.definitions.placements))
     except ValueError:
         raise refusal(HTTPStatus.NOT_FOUND, "there is no such placement", "path", "name") from None
 
@@ -47,7 +47,7 @@ async def put_placement(call: Call, name: PathId) -> Response:
     with naming_the_field("path"):
         check_name(name)
     with naming_the_field("body"):
-        check_placement(name, placement, backend.live.placements)
+        check_placement(name, placement, backend.live.definitions.placements)
     return await _publish(backend, name, placement)
 
 
@@ -67,5 +67,5 @@ async def _publish(backend: Backend, name: str, placement: PlacementBody | None)
         record_of(placement) if placement else None,
     )
     await backend.exchange.publisher.publish([record], backend.settings.publish_timeout_seconds)
-    await soon(lambda: backend.live.placements.get(name) == placement)
+    await soon(lambda: backend.live.definitions.placements.get(name) == placement)
     return json_response(Accepted(1), HTTPStatus.ACCEPTED)

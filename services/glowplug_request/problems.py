@@ -10,6 +10,7 @@ from fastapi import Request
 from starlette.exceptions import HTTPException
 
 from glowplug.contracts import limits
+from glowplug.contracts.errors import ExperimentConflictError
 
 _PATH = re.compile(r" - at `\$([^`]*)`$")
 _NAMED_FIELD = re.compile(r"^(?:Object .*? field )?`([^`]+)`")
@@ -39,6 +40,8 @@ def naming_the_field(*location: str | int) -> Iterator[None]:
     """Turns a ValueError into a 422. Messages name their field as `field` or with a `$.path`."""
     try:
         yield
+    except ExperimentConflictError:
+        raise
     except (ValueError, OverflowError, RecursionError) as error:
         message = str(error)
         path = found[1] if (found := _PATH.search(message)) else ""

@@ -6,16 +6,17 @@ from http import HTTPStatus
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi import Request as Call
 from msgspec.structs import asdict
 
 from glowplug.contracts import events, limits
-from glowplug.contracts.answers import MergeReceipt, Profile
+from glowplug.contracts.answers import MergeReceipt, Profile, Timeline
 from glowplug.step.feedback import judge
 from glowplug.step.users import read_cursor
 from glowplug_request.backend import (
     Accepted,
+    Backend,
     Cursor,
     PageLength,
     PathId,
@@ -60,13 +61,30 @@ async def profile(
     call: Call, user_id: PathId, after: Cursor = "", limit: PageLength = 500
 ) -> Response:
     """What has been learnt about a user. For a user who is not known, it is empty."""
-    backend = backend_of(call)
-    seconds = backend.settings.publish_timeout_seconds
     with naming_the_field("query"):
         read_cursor(after or "0")
+    return await _look_up(backend_of(call), user_id, after, limit)
+
+
+@router.get("/v1/timelines/{user_id:id}", **described(answer=Timeline, may_fail=(503,)))
+async def timeline(
+    call: Call,
+    user_id: PathId,
+    after: Annotated[str, Query(pattern="^[0-9]{0,9}$")] = "",
+    limit: PageLength = 200,
+) -> Response:
+    """A user's events, and the lists that they got with each item's reason."""
+    return await _look_up(backend_of(call), user_id, after, limit, timeline=True)
+
+
+async def _look_up(
+    backend: Backend, user_id: str, after: str, limit: int, timeline: bool = False
+) -> Response:
+    seconds = backend.settings.publish_timeout_seconds
     lookup = events.Lookup(
         after=after,
         limit=limit,
+        timeline=timeline,
         user_id=user_id,
         request_id=secrets.token_hex(8),
         deadline=time.time() + seconds,

@@ -2,6 +2,7 @@
 
 import io
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -11,23 +12,26 @@ import msgspec
 import numpy as np
 
 from glowplug.catalogue.search import search
+from glowplug.config.experiments import Experiments
 from glowplug.config.placements import placement_named
 from glowplug.config.rules import Rules
 from glowplug.contracts import limits
-from glowplug.contracts.answers import Profile, Recommendation, SimilarItems
+from glowplug.contracts.answers import Profile, Recommendation, SimilarItems, Timeline
 from glowplug.contracts.errors import FormatError, require_version
 from glowplug.contracts.events import Erasure, Event, Feedback, Lookup, Merge, Request, Requests
+from glowplug.contracts.experiments import Experiment, ExperimentBody, ExperimentResult, GoalSums
 from glowplug.contracts.items import Item, ItemPage, ListedItem, Patch, details_of
 from glowplug.contracts.list_rules import PlacementBody
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import Dataset
 from glowplug.datasets.imports import import_events
+from glowplug.evaluation.sequential import result_of
 from glowplug.policies import policy_type
 from glowplug.policies.model import Model
 from glowplug.policies.trained import TrainedModel
 from glowplug.ranking.similar import Metric, SimilarQuery, similar_items
 from glowplug.signals.signals import Snapshot
-from glowplug.step import Forward, World, step
+from glowplug.step import Forward, World, experiments, step
 from glowplug.step.counting import increments_of
 from glowplug.step.placements import check_name, check_placement
 from glowplug.storage.store import write_durably
@@ -48,6 +52,7 @@ class _Saved(msgspec.Struct):
     tombstones: dict[bytes, bytes] = {}
     contexts: list[EventContext] = []
     placements: dict[str, PlacementBody] = {}
+    experiments: list[Experiment] = []
 
 
 def _checked[Checked](value: object, expected: type[Checked]) -> Checked:
@@ -142,6 +147,11 @@ class Recommender:
         profile: Profile = self.apply(lookup)[-1]
         return profile
 
+    def timeline(self, user_id: str | int, **paging: Any) -> Timeline:
+        fields = {"user_id": user_id, "request_id": "timeline", "timeline": True, **paging}
+        timeline: Timeline = self.apply(_checked(fields, Lookup))[-1]
+        return timeline
+
     def merge(self, user_id: str | int, from_: str | int) -> None:
         """Gives the history of the visitor `from_` to this account."""
         self.apply(_checked({"user_id": user_id, "from": from_}, Merge))
@@ -182,6 +192,29 @@ class Recommender:
         others = {other: rules for other, rules in self.world.placements.items() if other != name}
         self.world = self.world._replace(placements=others)
 
+    def put_experiment(self, name: str, **fields: Any) -> None:
+        self._change(
+            experiments.start(name, _checked(fields, ExperimentBody), self.world, self._clock())
+        )
+
+    def get_experiment(self, name: str) -> ExperimentResult:
+        """Raises KeyError for an unknown one, as `delete_experiment` does."""
+        experiment, sums = (
+            self.world.experiments.by_name[name],
+            defaultdict[str, GoalSums](GoalSums),
+        )
+        for user_id, state in self._states.items():
+            if enrolment := state.enrolments.get(experiment.id):
+                sums[experiment.arm_of(user_id)] += GoalSums(1, enrolment.goal, enrolment.goal**2)
+        return result_of(experiment, [(self._clock(), sums)])
+
+    def delete_experiment(self, name: str) -> None:
+        self._change(experiments.stop(name, self.world, self._clock()))
+
+    def _change(self, changes: experiments.Changes) -> None:
+        for change in changes.items():
+            self.world = self.world._replace(experiments=self.world.experiments.replacing(*change))
+
     def retrain(self, seed: int = 0) -> None:
         """Trains on all that the users' states hold, for every policy that has been in use."""
         model = self.world.model
@@ -203,7 +236,7 @@ class Recommender:
             self.world.model.signals.add(added)
         for request in getattr(event, "requests", [event]):
             if isinstance(request, Request) and outputs:
-                self._wanted.add(self.world.policy_of(request))
+                self._wanted.add(self.world.terms_of(request).policy)
         if isinstance(event, Erasure) and state is not before:
             self._tombstones[key] = stored.tombstone_of(state)
             self._states.pop(user_id, None)
@@ -218,7 +251,7 @@ class Recommender:
 
     def save(self, path: str | Path) -> None:
         """Writes the model, the catalogue, the signals, the rules and every user to one file."""
-        model, rules, placements = self.world
+        model, rules, placements, known, _ = self.world
         saved = _Saved(
             rules={name: getattr(rules, name) for name in Rules.model_fields},
             items=list(model.catalogue.items.values()),
@@ -226,6 +259,7 @@ class Recommender:
             tombstones=self._tombstones,
             contexts=list(self._contexts.rows),
             placements=dict(placements),
+            experiments=list(known.by_name.values()),
         )
         zipped = io.BytesIO()
         with ZipFile(zipped, "w") as file:
@@ -252,5 +286,7 @@ class Recommender:
         )
         recommender._states = {key: stored.unpack(data) for key, data in saved.states.items()}
         recommender._tombstones, recommender._contexts = saved.tombstones, Contexts(saved.contexts)
-        recommender.world = recommender.world._replace(placements=saved.placements)
+        recommender.world = recommender.world._replace(
+            placements=saved.placements, experiments=Experiments(saved.experiments)
+        )
         return recommender

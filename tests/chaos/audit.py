@@ -10,7 +10,9 @@ from glowplug.storage.event_log import EventLog
 from glowplug.storage.store import Store
 from glowplug.streaming import progress
 from glowplug.streaming.control import Retrain, command
+from glowplug.streaming.figures import Figures
 from glowplug.streaming.log_reading import read_all, read_latest
+from glowplug.streaming.placements import Definitions
 from glowplug.users import stored
 from glowplug.users.facts import facts_of
 from glowplug.users.rows import IMPRESSIONS
@@ -44,6 +46,12 @@ def audit(settings, evaluator, ledger):
     faults += [f"dead letter: {record.value}" for record in read_all(settings, topics.dead_letters)]
 
     eventually(lambda: not progress.lag(settings, topics.evaluator_group, topics.outcomes), 300)
+    try:
+        eventually(
+            lambda: _goals_reported(settings, topics) == _goals_logged(Store(settings.store)), 15
+        )
+    except AssertionError:
+        faults.append(f"the experiment has {_goals_reported(settings, topics)}, unlike the log")
     counts = {
         "feedback": sum(state.feedback_count for state in states.values())
         + sum(views for _, views in ledger.logins.values()),
@@ -59,6 +67,28 @@ def audit(settings, evaluator, ledger):
         except AssertionError:
             faults.append(f"the evaluator counts {evaluated():.0f} {name}, and the state {count}")
     return faults
+
+
+def _goals_reported(settings, topics):
+    known = Definitions()
+    known.apply(read_all(settings, topics.placements))
+    history = Figures(read_all(settings, topics.figures)).history(
+        known.experiments.by_name["chaos"]
+    )
+    return {arm: (sums.users, sums.total) for arm, sums in history[-1][1].items()}
+
+
+def _goals_logged(store):
+    """Of the load's skips, only the bare ones happen now. The others are dated long ago."""
+    arms, skips = {}, Counter()
+    for user_id, experiment, arm, item_id in pl.concat(
+        EventLog(store).frames(["user_id", "experiment", "arm", "item_id"])
+    ).rows():
+        if experiment:
+            arms[user_id] = arm
+        elif user_id in arms and item_id == BARE_ITEM:
+            skips[arms[user_id]] += 1
+    return {arm: (Counter(arms.values())[arm], skips[arm]) for arm in "ab"}
 
 
 def _login_disagreements(packed, events, ledger):

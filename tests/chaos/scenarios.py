@@ -115,4 +115,10 @@ def _warmed_up(settings, url, events_per_second, seed):
     tastes = taste_dataset(users=60)
     with connect(settings) as session:
         import_dataset(session, tastes, progress_bars())
+    experiment = {
+        "placement": "home",
+        "goal": "skip",
+        "arms": {"a": {}, "b": {"policy": "popular"}},
+    }
+    httpx.put(f"{url}/v1/experiments/chaos", json=experiment, trust_env=False).raise_for_status()
     return Load([url], [item.item_id for item in tastes.items], events_per_second, seed)

@@ -1,4 +1,7 @@
+import shutil
+
 import pytest
+from playwright.sync_api import sync_playwright
 
 from glowplug.evaluation.split import split
 from tests.support.deployment import deployed, patient_settings
@@ -18,3 +21,11 @@ def running(kafka, taste_split, tmp_path_factory):
     with deployed(folder, settings) as deployment:
         deployment.run("import", *write_files(taste_split.training, folder))
         yield deployment
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    assert chromium, "install Chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -1,21 +1,20 @@
 """The page at `/`, in a real Chromium, in front of the real services."""
 
-import shutil
+import signal
+import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pydantic import SecretStr
 
 from glowplug_cli.local.ports import free_port
 from glowplug_cli.local.service import LocalService
-from tests.support.deployment import eventually
+from tests.support.browser import MARKUP, assert_accessible, assert_fits_a_phone, watched_page
+from tests.support.deployment import deployed, eventually, patient_settings
 from tests.support.proxy import Nginx
-from tests.support.tastes import genre_of
+from tests.support.tastes import genre_of, taste_dataset, write_files
 
 KEY = "open-sesame"
-MARKUP = '<img src="x" onerror="document.title = 1"> &amp; <b>bold</b>'
-
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -53,27 +52,12 @@ def hostile_catalogue(running, taste_split):
     stock("", "{}")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "install Chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
 def locked_page(browser, url):
-    """Whatever a test does, the page must call no other origin and break no rule of its own."""
-    page, faults, urls = browser.new_page(), [], []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
-    page.on("request", lambda request: urls.append(request.url))
-    page.goto(url)
-    expect(page.get_by_role("status")).to_have_text("This Glowplug needs its API key.")
-    yield page
-    page.close()
-    assert faults == []
-    assert all(called.startswith(url) for called in urls)
+    with watched_page(browser, url) as page:
+        page.goto(url)
+        expect(page.get_by_role("status")).to_have_text("This Glowplug needs its API key.")
+        yield page
 
 
 @pytest.fixture
@@ -103,7 +87,7 @@ def react(page, button, rank=0):
 
 def test_a_wrong_key_is_refused_and_can_be_corrected(locked_page):
     enter_key(locked_page, "wrong")
-    expect(locked_page.get_by_role("status")).to_have_text("That key was refused.")
+    expect(locked_page.get_by_role("status")).to_have_text("That key is wrong.")
     enter_key(locked_page, KEY)
     expect(locked_page.locator("#list li")).to_have_count(8)
     expect(locked_page.get_by_label("API key")).to_be_hidden()
@@ -152,10 +136,63 @@ def test_starting_over_erases_the_user(page, running):
     assert react(page, "Like") != user_id
 
 
-def test_leaving_erases_the_user(page, running):
+def test_a_reload_keeps_the_visitor(page):
     user_id = react(page, "Like")
     page.reload()
-    eventually(lambda: running.profile(user_id)["fact_count"] == 0)
+    expect(page.locator("#history li")).to_have_count(1)
+    assert react(page, "Like") == user_id
+
+
+def test_a_double_click_is_one_like_and_a_click_during_a_call_counts(page):
+    likes = page.get_by_role("button", name="Like", exact=True)
+    likes.first.dblclick(delay=150)
+    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("#history li")).to_have_count(1)
+    likes.evaluate_all("buttons => buttons.slice(0, 3).forEach((button) => button.click())")
+    expect(page.locator("#history li")).to_have_count(4)
+
+
+def test_a_like_waits_out_an_outage_with_a_message_in_view(page):
+    assert_fits_a_phone(page)
+    page.context.set_offline(True)
+    page.get_by_role("button", name="Like", exact=True).last.click()
+    expect(page.get_by_role("status")).to_have_text("Glowplug is not answering. Trying again…")
+    expect(page.get_by_role("status")).to_be_in_viewport()
+    page.context.set_offline(False)
+    expect(page.locator("#history b")).to_have_text(["Liked"])
+    expect(page.get_by_role("status", include_hidden=True)).to_be_empty()
+    assert_accessible(page)
+
+
+def test_an_empty_catalogue_gives_a_command_that_runs_and_a_fallback_no_stale_panel(
+    browser, kafka, tmp_path
+):
+    settings = patient_settings(kafka, deadline_seconds=2)
+    with (
+        deployed(tmp_path, settings, services=["request", "bandit-worker"]) as empty,
+        watched_page(browser, empty.stack.url) as page,
+    ):
+        page.goto(empty.stack.url)
+        subprocess.run(["sh", "-c", page.locator("#notice code").inner_text()], check=True)
+        react(page, "Like")
+        empty.services["bandit-worker"].send_signal(signal.SIGSTOP)
+        try:
+            page.reload()
+            expect(page.locator("aside")).to_contain_text("Not known while the worker is away.")
+        finally:
+            empty.services["bandit-worker"].send_signal(signal.SIGCONT)
+        expect(page.locator("#history b")).to_have_text(["Liked"])
+
+
+def test_the_report_fits_a_phone_and_names_the_winner(browser, running, tmp_path):
+    files = write_files(taste_dataset(users=100), tmp_path)
+    running.run("evaluate", *files, "--turns", 20, "--report", tmp_path / "report.html")
+    with browser.new_page() as page:
+        page.set_content((tmp_path / "report.html").read_text())
+        assert_fits_a_phone(page)
+        expect(page.locator(".winner")).to_contain_text("default wins: ")
+        chart = page.locator("svg:visible").first.bounding_box()
+        assert 300 < chart["width"] < 375 - chart["x"]
 
 
 def test_the_apis_docs_make_calls_through_the_proxy_and_need_no_other_site(browser, url):

@@ -16,6 +16,7 @@ from glowplug.policies.model import Model
 from glowplug.policies.trained import TrainedModel
 from glowplug.step import World, step
 from glowplug.streaming.table import Checkpoint, Table
+from glowplug.streaming.topics import Names
 from glowplug.users.state import UserState
 from glowplug_evaluator.exporter import Exporter
 from glowplug_evaluator.processor import Evaluator as Processor
@@ -37,10 +38,11 @@ class Evaluator:
         self.now = time.time() - 600
         self.states = defaultdict(UserState)
         self.log = []
+        self.world = WORLD
         self.restart()
 
     def restart(self, experiment=""):
-        self.scores = Processor(self.table, self.exporter, experiment, "dead-letters")
+        self.scores = Processor(self.table, self.exporter, experiment, Names("test"))
 
     def read(self, value):
         record = SimpleNamespace(topic="outcomes", partition=0, offset=0, key=None, value=value)
@@ -54,7 +56,7 @@ class Evaluator:
     def tell(self, event):
         self.now += 0.001
         user_id = event.user_id
-        self.states[user_id], outputs = step(self.states[user_id], [event], WORLD, self.now)
+        self.states[user_id], outputs = step(self.states[user_id], [event], self.world, self.now)
         for output in outputs:
             if isinstance(output, Recommendation):
                 return [item.item_id for item in output.items]

@@ -61,7 +61,7 @@ def test_the_changelogs_other_rows_open(samples):
     checkpoint = Checkpoint.unpack((samples / "checkpoint.bin").read_bytes())
     assert checkpoint == Checkpoint("id", 7, 8, 9, [("t", 1, b"k", b"v")])
     card = RowReader(UserStats)((samples / "scorecard.bin").read_bytes())
-    assert (card.impressions, card.recent[0].reward, card.enrolments[0].policy) == (3, 1, "default")
+    assert (card.impressions, card.recent[0].reward, card.enrolments[0].arm) == (3, 1, "default")
 
 
 def test_an_archive_opens(samples):

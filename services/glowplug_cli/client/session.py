@@ -49,9 +49,9 @@ class Session:
         consumer.assign([self._replies])
         consumer.seek(self._replies, consumer.end_offsets([self._replies])[self._replies])
 
-    def send(self, topic: str, partition: int, key: bytes, value: bytes) -> None:
+    def send(self, topic: str, partition: int, key: bytes, value: bytes | None) -> None:
         self._unconfirmed.append(self._producer.send(topic, value, key, partition=partition))
-        self._unconfirmed_bytes += len(value)
+        self._unconfirmed_bytes += len(value or key)
         if self._unconfirmed_bytes > _MOST_UNCONFIRMED_BYTES:
             self.confirm()
 

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from glowplug.contracts.experiments import ExperimentResult
 from glowplug.evaluation.intervals import margin
 from glowplug_cli.client.scraping import Metrics
-from glowplug_cli.terminal import console, print_table
+from glowplug_cli.terminal import console, print_table, printable
 from glowplug_evaluator.first_turns import CUTOFFS
 
 
@@ -79,3 +80,22 @@ def _with_margin(estimate: _Estimate, sign: str = "") -> str:
     if estimate.users < 2:
         return f"{estimate.mean:{sign}.2f} ± ?"
     return f"{estimate.mean:{sign}.2f} ± {margin(estimate.users, estimate.variance):.2f}"
+
+
+def print_result(result: ExperimentResult) -> None:
+    state = "stopped" if result.stopped_at else "running"
+    console.print(printable(f"{result.name}, on {result.placement}, {state}"))
+    print_table(
+        ("arm", "weight", "users", f"{printable(result.goal)} per user", "95% interval"),
+        [
+            (
+                name,
+                f"{arm.weight:g}",
+                f"{arm.users:,}",
+                f"{arm.goal_per_user:,.3f}",
+                " to ".join(f"{end:,.3f}" for end in arm.interval or ()),
+            )
+            for name, arm in result.arms.items()
+        ],
+    )
+    console.print(printable(" ".join(filter(None, [result.verdict, result.warning]))), "\n")

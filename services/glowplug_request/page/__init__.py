@@ -1,4 +1,4 @@
-"""The page at `/`, where anyone can be a new user, and the API's docs at `/docs`.
+"""The page at `/`, where anyone can be a new user, the console, and the API's docs at `/docs`.
 
 Their links are relative, so they work behind a proxy that adds a path prefix.
 """
@@ -8,15 +8,24 @@ from importlib.resources import files
 from fastapi import FastAPI, Request, Response
 
 _OWN, _SWAGGER_UI = files(__name__), files("fastapi_swagger.resources")
+_MEDIA_TYPES = {
+    "html": "text/html",
+    "css": "text/css",
+    "js": "text/javascript",
+    "svg": "image/svg+xml",
+}
 _FILES = {
-    "/": (_OWN / "index.html", "text/html"),
-    "/page.css": (_OWN / "page.css", "text/css"),
-    "/page.js": (_OWN / "page.js", "text/javascript"),
-    "/icon.svg": (_OWN / "icon.svg", "image/svg+xml"),
-    "/docs": (_OWN / "docs.html", "text/html"),
-    "/docs.js": (_OWN / "docs.js", "text/javascript"),
-    "/swagger-ui.css": (_SWAGGER_UI / "swagger-ui.css", "text/css"),
-    "/swagger-ui.js": (_SWAGGER_UI / "swagger-ui-bundle.js", "text/javascript"),
+    "/": _OWN / "index.html",
+    "/console": _OWN / "console.html",
+    "/docs": _OWN / "docs.html",
+    "/swagger-ui.css": _SWAGGER_UI / "swagger-ui.css",
+    "/swagger-ui.js": _SWAGGER_UI / "swagger-ui-bundle.js",
+    **{
+        f"/{file.name}": file
+        for file in _OWN.iterdir()
+        if file.name.endswith((".css", ".js", ".svg"))
+    },
+    **{f"/console/{file.name}": file for file in (_OWN / "console").iterdir()},
 }
 _OWN_ORIGIN_ONLY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
@@ -27,8 +36,8 @@ _TRUSTED_TYPES = "; require-trusted-types-for 'script'"
 
 
 def add_page(app: FastAPI) -> None:
-    for path, (file, media_type) in _FILES.items():
-        _serve(app, path, file.read_bytes(), media_type)
+    for path, file in _FILES.items():
+        _serve(app, path, file.read_bytes(), _MEDIA_TYPES[file.name.rpartition(".")[2]])
 
 
 def _serve(app: FastAPI, path: str, content: bytes, media_type: str) -> None:

@@ -1,54 +1,46 @@
+import { Away, KeyRefused, RETRY_MILLISECONDS } from "./common.js";
+import { askForKey, call, element, keyForm, notice, randomId, reasonOf } from "./common.js";
+
 const LIST_LENGTH = 8;
-const REASONS = {
-  liked: "Because you liked ",
-  trending: "Trending",
-  again: "You had it before",
-  follows: "Often comes after ",
-  together: "Goes with ",
-  similar: "Has the same audience as ",
-  text: "Described like ",
-  context: "Chosen by visitors like you",
-  favourite: "In a category that you chose",
-  popular: "Popular",
-  new: "New in the catalogue",
-  exploring: "Something different, to learn more",
-};
 const PAST_TENSE = { like: "Liked", skip: "Skipped", dislike: "Disliked" };
+const FIRST_ITEM = '[{"item_id": "dune", "title": "Dune"}]';
 
 const main = document.querySelector("main");
 const list = document.getElementById("list");
-const notice = document.getElementById("notice");
-const keyForm = document.getElementById("key-form");
-const keyField = document.getElementById("key");
+const startOver = document.getElementById("start-over");
 
-let userId;
-let hasReacted = false;
+let userId = localStorage.getItem("glowplug-visitor") ?? newVisitor();
+let isRunning = false;
+let retry;
+/** Each stays here until it has succeeded, so it must be safe to do twice. */
+const changes = [];
 
-class KeyRefused extends Error {}
-
-async function call(method, path, body) {
-  const answer = await fetch(`v1/${path}`, {
-    method,
-    body: JSON.stringify(body),
-    headers: { "Content-Type": "application/json", "X-API-Key": keyField.value.trim() },
-    keepalive: true, // Lets the erasure outlive the page.
-  });
-  if (answer.status === 401) throw new KeyRefused();
-  if (!answer.ok) throw new Error((await answer.json()).detail[0].msg);
-  return answer.json();
+function newVisitor() {
+  const id = randomId("visitor");
+  localStorage.setItem("glowplug-visitor", id);
+  return id;
 }
 
-/** Does one thing at a time, and then shows the list that follows from it. */
-async function act(change = async () => {}) {
-  if (main.ariaBusy === "true") return;
+/** Makes the changes in order, and then shows the list that follows from them. */
+async function act(...more) {
+  changes.push(...more);
+  if (isRunning) return;
+  clearTimeout(retry);
+  isRunning = true;
   main.ariaBusy = "true";
   try {
-    await change();
-    await refresh();
+    do {
+      while (changes.length) {
+        await changes[0]();
+        changes.shift();
+      }
+      await refresh();
+    } while (changes.length);
   } catch (error) {
     explain(error);
   } finally {
-    main.ariaBusy = "false";
+    isRunning = false;
+    main.ariaBusy = String(changes.length > 0);
   }
 }
 
@@ -56,27 +48,37 @@ async function refresh() {
   // A list that was really served would count as ignored, and be replaced whole by the next.
   const request = { user_id: userId, k: LIST_LENGTH, preview: true };
   const answer = await call("POST", "recommendations", request);
+  const wasAsking = keyForm.contains(document.activeElement);
   keyForm.hidden = true;
   main.hidden = false;
   showList(answer);
-  notice.textContent = remark(answer);
-  if (!answer.fallback) showProfile(await call("GET", `users/${userId}`));
+  if (wasAsking) (list.querySelector("button") ?? startOver).focus();
+  if (answer.fallback) {
+    showProfile({ facts: [], liked_categories: {} }, "Not known while the worker is away.");
+    throw new Away("The worker is not answering, so this is the popular list.");
+  }
+  const profile = await call("GET", `users/${userId}?limit=20`);
+  showProfile(profile);
+  notice.replaceChildren(...(answer.items.length ? [] : whyEmpty(profile)));
 }
 
-function remark(answer) {
-  if (answer.fallback) return "The worker did not answer in time, so this is the popular list.";
-  if (answer.items.length) return "";
-  if (hasReacted) return "You have been through the whole catalogue.";
-  return "The catalogue is empty. Fill it with “glowplug import”, then start over.";
+function whyEmpty(profile) {
+  if (profile.fact_count) return ["You have been through the whole catalogue."];
+  const key = sessionStorage.getItem("glowplug-key") ? ' -H "X-API-Key: $GLOWPLUG_API_KEY"' : "";
+  const command = `curl ${new URL("v1/items", location)}${key} -H 'Content-Type: application/json' -d '${FIRST_ITEM}'`;
+  retry = setTimeout(() => getSelection().isCollapsed && act(), 5 * RETRY_MILLISECONDS);
+  return ["The catalogue is empty. Add an item with ", element("code", command)];
 }
 
 function explain(error) {
   if (error instanceof KeyRefused) {
-    notice.textContent = keyField.value ? "That key was refused." : "This Glowplug needs its API key.";
     main.hidden = true;
-    keyForm.hidden = false;
-    keyField.select();
+    askForKey(error);
+  } else if (error instanceof Away) {
+    notice.textContent = `${error.message} Trying again…`;
+    retry = setTimeout(act, RETRY_MILLISECONDS);
   } else {
+    changes.shift();
     notice.textContent = `That did not work: ${error.message}`;
   }
 }
@@ -89,7 +91,10 @@ function showList({ items, policy, model_version }) {
 
   list.replaceChildren(...items.map((item, rank) => rowOf(item, rank, before)));
   document.getElementById("served-by").textContent = `policy ${policy} · model ${model_version}`;
-  list.children[focusedRank]?.querySelector(`[value=${focused.value}]`).focus();
+  if (focusedRank >= 0) {
+    const row = list.children[focusedRank] ?? list.lastElementChild;
+    (row?.querySelector(`[value=${focused.value}]`) ?? startOver).focus();
+  }
   if (matchMedia("(prefers-reduced-motion: no-preference)").matches) {
     for (const row of list.children) glide(row, before.get(row.dataset.id));
   }
@@ -101,9 +106,7 @@ function rowOf(item, rank, before) {
   row.dataset.id = item.item_id;
   row.querySelector(".title").textContent = title;
   row.querySelector(".reactions").ariaLabel = title;
-  const [why, liked] = row.querySelector(".reason").children;
-  why.textContent = REASONS[item.reason.kind];
-  liked.textContent = item.reason.title || item.reason.item_id || (why.textContent.endsWith(" ") ? "your items" : "");
+  row.querySelector(".title").after(reasonOf(item.reason));
   if (before.size) markMove(row.querySelector(".move"), before.get(item.item_id)?.rank - rank);
   return row;
 }
@@ -120,50 +123,35 @@ function glide(row, before) {
   row.animate([{ ...from, offset: 0 }], { duration: 350, easing: "ease-out" });
 }
 
-function showProfile({ facts, liked_categories }) {
+function showProfile({ facts, liked_categories }, ifNone = "Nothing yet.") {
   const categories = Object.entries(liked_categories).map(([name, likes]) =>
-    element("li", element("bdi", name), element("b", String(likes))),
+    element("li", element("bdi", name), element("b", likes)),
   );
-  const history = facts.map(({ reaction, title, item_id }) => {
-    const entry = element("li", element("b", PAST_TENSE[reaction]), element("bdi", title || item_id));
-    entry.className = reaction;
-    return entry;
-  });
+  const history = facts.map(({ reaction, title, item_id }) =>
+    element("li", { className: reaction }, element("b", PAST_TENSE[reaction] ?? reaction), element("bdi", title || item_id)),
+  );
   document.getElementById("categories").replaceChildren(...categories);
   document.getElementById("history").replaceChildren(...history);
+  document.getElementById("nothing").textContent = facts.length ? "" : ifNone;
 }
 
-/** `append` takes a string as text, never as markup. */
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
-
-async function forgetUser() {
-  if (hasReacted) await call("DELETE", `users/${userId}`);
-  hasReacted = false;
-}
-
-async function becomeNewUser() {
-  await forgetUser();
-  const words = crypto.getRandomValues(new Uint32Array(3));
-  userId = `visitor-${Array.from(words, (word) => word.toString(36)).join("")}`;
-  list.replaceChildren();
-}
-
-list.addEventListener("click", ({ target }) => {
-  if (!target.matches("button")) return;
-  act(() => {
-    hasReacted = true;
-    const item_id = target.closest("li").dataset.id;
-    return call("POST", "feedback", { user_id: userId, item_id, type: target.value });
-  });
+list.addEventListener("click", ({ target, detail }) => {
+  // By the second click of a double click, another title may have moved under the pointer.
+  if (!target.matches("button") || detail > 1 || target.ariaPressed) return;
+  target.ariaPressed = "true";
+  const event = { item_id: target.closest("li").dataset.id, type: target.value, event_id: randomId("page") };
+  act(() => call("POST", "feedback", { user_id: userId, ...event }));
 });
 keyForm.addEventListener("submit", (event) => {
   event.preventDefault();
   act();
 });
-document.getElementById("start-over").addEventListener("click", () => act(becomeNewUser));
-addEventListener("pageshow", () => act(becomeNewUser));
-addEventListener("pagehide", forgetUser);
+startOver.addEventListener("click", () =>
+  act(async () => {
+    await call("DELETE", `users/${userId}`);
+    userId = newVisitor();
+    list.replaceChildren();
+    showProfile({ facts: [], liked_categories: {} });
+  }),
+);
+act();

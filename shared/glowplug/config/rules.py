@@ -1,14 +1,15 @@
 """The choices that a deployment makes about serving. `docs/configuration.md` explains each."""
 
 from functools import cached_property
-from hashlib import blake2b
 from typing import Annotated
+from zlib import crc32
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_settings import NoDecode
 
 from glowplug.config.event_types import EVENT_TYPES
-from glowplug.contracts import limits
+from glowplug.contracts import limits, wire
+from glowplug.contracts.experiments import OF_THE_SETTINGS, Arm, Experiment
 from glowplug.contracts.reactions import Scale
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -97,14 +98,17 @@ class Rules(BaseModel):
         chosen |= {"scale": scale, "like_at": self.like_at if fits else None}
         return Rules(**chosen)
 
+    @cached_property
+    def policy_experiment(self) -> Experiment:
+        """One arm for each policy, on every placement. Its id changes with the assignment."""
+        return Experiment(
+            name=OF_THE_SETTINGS,
+            id=f"{crc32(wire.encode([self.experiment, sorted(self.policies.items())])):08x}",
+            salt=self.experiment,
+            placement="*",
+            goal="reward",
+            arms={name: Arm(policy=name, weight=weight) for name, weight in self.policies.items()},
+        )
+
     def assigned_policy(self, user_id: str) -> str:
-        """The same user always lands on the same point of the policies' weights, laid in a row."""
-        if len(self.policies) == 1:
-            return next(iter(self.policies))
-        digest = blake2b(f"{self.experiment}\0{user_id}".encode(), digest_size=6).digest()
-        point = int.from_bytes(digest) / 2**48 * sum(self.policies.values())
-        for name in sorted(self.policies):
-            point -= self.policies[name]
-            if point < 0:
-                break
-        return name
+        return self.policy_experiment.arm_of(user_id)

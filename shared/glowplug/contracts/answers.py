@@ -57,6 +57,7 @@ class Recommendation(msgspec.Struct, kw_only=True, gc=False):
     model_version: int
     fallback: bool = False
     placement: str = "feed"
+    arm: str | None = None  # If an experiment runs on the placement.
 
 
 class Similar(msgspec.Struct, gc=False):
@@ -101,6 +102,42 @@ class Profile(msgspec.Struct, kw_only=True, gc=False):
     liked_categories: dict[str, int]
     next: str | None = None  # The `after` of the next page, if there is one.
     merged_into: str | None = None
+
+
+class PastEvent(msgspec.Struct, tag="event", tag_field="kind", gc=False):
+    time: float | None
+    type: str
+    item_id: str
+    title: str
+    value: float | None
+    source: str
+    undone: bool
+
+
+class PastItem(msgspec.Struct, gc=False):
+    item_id: str
+    title: str
+    reason: Reason | None
+    reactions: list[str]  # The types of the events that this showing is credited with.
+
+
+class PastList(msgspec.Struct, tag="list", tag_field="kind", gc=False):
+    time: float | None
+    recommendation_id: str | None
+    placement: str
+    policy: str
+    model_version: int
+    items: list[PastItem]
+
+
+class Timeline(msgspec.Struct, kw_only=True, gc=False):
+    """A page of a user's events and lists, newest first."""
+
+    v: Literal[1] = 1
+    user_id: str
+    request_id: str | None
+    entries: list[PastEvent | PastList]
+    next: str | None
 
 
 class Conflict(msgspec.Struct, kw_only=True, tag="conflict", tag_field="kind", gc=False):

@@ -5,6 +5,10 @@ class GlowplugError(Exception):
     """Something that the user can put right. The command prints it as one line."""
 
 
+class ExperimentConflictError(ValueError):
+    """Another experiment has that name, or is running on that placement."""
+
+
 class RequestConflictError(ValueError):
     def __init__(self) -> None:
         super().__init__("`request_id` is that of an earlier request with another body")

@@ -49,9 +49,15 @@ class RequestBody(_AboutUser, kw_only=True):
     after: Annotated[
         Name | None, Meta(description="The `recommendation_id` of the page before.")
     ] = None
+    draft: Annotated[
+        PlacementBody | None,
+        Meta(description="For a preview: rules to try in place of the placement's."),
+    ] = None
 
     def __post_init__(self) -> None:
         self.user_id = str(self.user_id)
+        if self.draft and not self.preview:
+            raise ValueError("`draft` goes with `preview`")
         if self.request_id is not None:
             self.request_id = str(self.request_id)
         if self.filter:
@@ -170,6 +176,7 @@ class Lookup(_Command, kw_only=True, tag="lookup"):
     reply_partition: Partition | None = None
     after: str | None = None
     limit: Annotated[int, Meta(ge=1, le=limits.PAGE_LENGTH)] = 500
+    timeline: bool = False  # In place of the profile.
 
 
 class Erasure(_Command, kw_only=True, tag="erasure"):

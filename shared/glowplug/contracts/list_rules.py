@@ -33,12 +33,9 @@ Boosts = Annotated[list[Boost], Meta(max_length=limits.RULES_OF_A_KIND)]
 Promotions = Annotated[list[Promotion], Meta(max_length=limits.RULES_OF_A_KIND)]
 
 
-class PlacementBody(
+class ListRules(
     msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, gc=False
 ):
-    """A placement of the app's own: a built-in one, with rules."""
-
-    base: Annotated[Name, Meta(description="feed, home, item or cart.")]
     policy: Name | None = None
     filter: Filter | None = None
     boost: Boosts | None = None
@@ -50,6 +47,12 @@ class PlacementBody(
 
     def __post_init__(self) -> None:
         parse_filter(self.filter or {})
+
+
+class PlacementBody(ListRules, kw_only=True):
+    """A placement of the app's own: a built-in one, with rules."""
+
+    base: Annotated[Name, Meta(description="feed, home, item or cart.")]
 
 
 class PlacementRecord(PlacementBody, kw_only=True):

@@ -44,6 +44,8 @@ class Shown(_AboutList, kw_only=True, tag="shown"):
     context: Context = {}
     context_items: list[str] = []
     favourite_categories: tuple[str, ...] | None = None  # If the request set them.
+    experiment: str | None = None
+    arm: str | None = None
 
 
 class Ignored(_AboutList, kw_only=True, tag="ignored"):
@@ -131,10 +133,27 @@ class Merged(_Outcome, kw_only=True, tag="merged"):
     account: str
 
 
+class Scored(_Outcome, kw_only=True, tag="scored"):
+    """A user's goal in an experiment now stands at this. None: their account has taken it over."""
+
+    experiment_id: str
+    arm: str
+    goal: float | None
+
+
 class Erased(_Outcome, kw_only=True, tag="erased"):
     """Everything before this about the user must be forgotten."""
 
 
 Outcome = (
-    Shown | Ignored | Retracted | Reacted | Undone | Imported | ReplayStarted | Merged | Erased
+    Shown
+    | Ignored
+    | Retracted
+    | Reacted
+    | Undone
+    | Imported
+    | ReplayStarted
+    | Merged
+    | Scored
+    | Erased
 )

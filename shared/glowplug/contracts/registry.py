@@ -22,6 +22,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     users: int
     items: int
     policies: tuple[str, ...] | None = None  # Those that it was trained for; None means all.
+    gate: str | None = None  # What the gate saw, if it compared this model with another.
 
     def lacks(self, policies: Iterable[str]) -> set[str]:
         return set() if self.policies is None else set(policies).difference(self.policies)
@@ -35,6 +36,13 @@ class SignalsInfo(msgspec.Struct, frozen=True, kw_only=True):
     taken_at: float
 
 
+class Setback(msgspec.Struct, frozen=True):
+    """Why the last training gave no model."""
+
+    time: float
+    message: str
+
+
 class Registry(msgspec.Struct, frozen=True, kw_only=True):
     """Version 0 is the empty model, which serves until the first is trained."""
 
@@ -43,9 +51,8 @@ class Registry(msgspec.Struct, frozen=True, kw_only=True):
     pinned: bool = False  # A rollback holds until it is lifted.
     models: tuple[ModelInfo, ...] = ()  # Oldest first.
     scale: Scale | None = None  # Of the last import; live ratings are on it unless one is set.
-    signals: SignalsInfo | None = (
-        None  # From the last training, whether or not its model is served.
-    )
+    signals: SignalsInfo | None = None  # From the last training, even if its model is not served.
+    setback: Setback | None = None
 
     def info(self, version: int) -> ModelInfo | None:
         return next((info for info in self.models if info.version == version), None)

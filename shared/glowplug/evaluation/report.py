@@ -2,7 +2,9 @@
 
 from html import escape
 
-from glowplug.evaluation.chart import learning_curves, line_chart
+from glowplug.contracts.arrays import Floats
+from glowplug.evaluation.chart import NARROW, line_chart, mean_curves
+from glowplug.evaluation.intervals import paired_interval
 from glowplug.evaluation.next_results import NextResults
 from glowplug.evaluation.results import Results
 from glowplug.evaluation.tables import TextTable
@@ -13,7 +15,13 @@ main { max-width: 860px; margin: auto; padding: 24px 16px }
 h1 { margin: 0; font-size: 26px }
 p { color: #555; overflow-wrap: anywhere }
 section { background: #fff; border-radius: 8px; margin: 16px 0; padding: 12px; overflow-x: auto }
-svg { display: block; min-width: 560px }
+svg { display: block }
+.winner { color: inherit; font-size: 18px; font-weight: 600 }
+.narrow { display: none }
+@media (max-width: 600px) {
+  .narrow { display: block } .wide { display: none }
+  th, td { padding: 4px 3px; font-size: 12px }
+}
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: 600; padding: 4px 6px }
 th, td { padding: 4px 6px; text-align: right; font-size: 14px }
@@ -39,13 +47,19 @@ _NEXT_TERMS = (
 
 def html_report(results: Results | NextResults, tables: list[TextTable], description: str) -> str:
     if isinstance(results, NextResults):
-        charts, terms = (
-            [line_chart(results.curves, "Hit rate by the length of the list")],
-            _NEXT_TERMS,
-        )
+        curves, terms = {"Hit rate by the length of the list": results.curves}, _NEXT_TERMS
+        scores = {name: own[:, 0] for name, own in results.scores["all"].items()}
+        measure = "hit rate"
     else:
         titles, terms = {"hits": "Mean hits so far", "ndcg": "Mean NDCG so far"}, _TERMS
-        charts = [learning_curves(results, metric, title) for metric, title in titles.items()]
+        curves = {title: mean_curves(results, metric) for metric, title in titles.items()}
+        scores = {name: own["hits"][:, -1] for name, own in results.per_user.items()}
+        measure = "mean number of hits at the last turn"
+    charts = [
+        f'<div class="wide">{line_chart(lines, title)}</div>'
+        f'<div class="narrow">{line_chart(lines, title, NARROW)}</div>'
+        for title, lines in curves.items()
+    ]
     sections = [*charts, *map(_table, tables)]
     return "\n".join(
         [
@@ -53,9 +67,22 @@ def html_report(results: Results | NextResults, tables: list[TextTable], descrip
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>Glowplug evaluation</title><style>{_STYLE}</style>",
             f"<main><h1>Glowplug evaluation</h1><p>{escape(description)}</p>",
+            f'<p class="winner">{escape(_winner(scores, measure))}</p>',
             *(f"<section>{section}</section>" for section in sections),
             f"<p>{terms}</p></main></html>\n",
         ]
+    )
+
+
+def _winner(scores: dict[str, Floats], measure: str) -> str:
+    best, *others = sorted(scores, key=lambda name: -scores[name].mean())
+    said = f"its {measure} is {scores[best].mean():#.3g}"
+    if not others:
+        return f"Only {best} was tested: {said}."
+    is_clear = paired_interval(scores[best], scores[others[0]]).low > 0
+    return (
+        f"{best} {'wins' if is_clear else 'leads, though it may be by chance'}: {said}, "
+        f"against {scores[others[0]].mean():#.3g} for {others[0]}."
     )
 
 

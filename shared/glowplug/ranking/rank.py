@@ -6,11 +6,11 @@ from zlib import crc32
 import numpy as np
 
 from glowplug.catalogue.filters import matching
-from glowplug.config.placements import base_of
+from glowplug.config.placements import Placement
 from glowplug.config.rules import Rules
 from glowplug.contracts.arrays import NO_ROWS, Bools
 from glowplug.contracts.events import Request
-from glowplug.contracts.list_rules import PlacementBody
+from glowplug.contracts.list_rules import ListRules
 from glowplug.policies import policy_type
 from glowplug.policies.base import NO_ARM
 from glowplug.policies.model import Model
@@ -29,20 +29,25 @@ def rank(
     rules: Rules,
     state: UserState,
     request: Request,
-    placement: PlacementBody,
+    base: Placement,
+    layers: Sequence[ListRules],
     policy_name: str,
     taken: Sequence[str],
     now: float,
 ) -> Picks:
-    """Exactly `k` items whenever the rules allow as many, best first."""
-    catalogue, base = model.catalogue, base_of(placement)
+    """Exactly `k` items whenever the rules allow as many, best first.
+
+    `layers` are the rules of the placement and then of the arm. The request's go on top.
+    """
+    catalogue = model.catalogue
+    every: list[ListRules | Request] = [*layers, request]
     user_seed = crc32(request.user_id.encode()) if request.seed is None else request.seed
-    eligible = eligible_rows(catalogue, request, placement, taken, now)
+    eligible = eligible_rows(catalogue, request, [layer.filter for layer in every], taken, now)
     resting_since = (
         now - rules.rest_seconds if base.rests and request.candidates is None else np.inf
     )
     history, liked = read_history(catalogue, state, request, policy_name, resting_since, eligible)
-    if (placement.repeats if request.repeats is None else request.repeats) is False:
+    if next((layer.repeats for layer in every[::-1] if layer.repeats is not None), True) is False:
         rule_out_repeats(catalogue, state, eligible)
 
     policy = model.cached(policy_type(policy_name))
@@ -55,16 +60,16 @@ def rank(
         read_query(model, state, request, eligible, now)
         if is_ranked or policy.reads_signals
         else None,
-        boosts_of(catalogue, request, placement, now),
+        boosts_of(catalogue, [boost for layer in every for boost in layer.boost or ()], now),
         request.candidates is not None,
         user_seed << 32 | state.turns,
     )
-    distinct = Distinct(catalogue, (placement.distinct_by, request.distinct_by), now)
+    distinct = Distinct(catalogue, [layer.distinct_by for layer in every], now)
     for item_id in taken if distinct else ():
         distinct.admit(item_id)
-    making = _Making(brief, _reranking(rules, placement), distinct, eligible)
+    making = _Making(brief, _reranking(rules, layers), distinct, eligible)
 
-    for promotion in (*(placement.promote or ()), *request.promote):
+    for promotion in (promotion for layer in every for promotion in layer.promote or ()):
         matches = matching(catalogue, promotion.filter, now)
         present = int(matches[catalogue.rows(making.picks.item_ids)].sum())
         making.fill(min(len(making.picks.item_ids) + promotion.count - present, request.k), matches)
@@ -149,7 +154,11 @@ class _Making:
         return picks if picks.item_ids else None
 
 
-def _reranking(rules: Rules, placement: PlacementBody) -> Rules:
-    own = {"diversity": placement.diversity, "category_share": placement.category_share}
-    changes = {name: value for name, value in own.items() if value is not None}
+def _reranking(rules: Rules, layers: Sequence[ListRules]) -> Rules:
+    changes = {
+        name: value
+        for layer in layers
+        for name in ("diversity", "category_share")
+        if (value := getattr(layer, name)) is not None
+    }
     return rules.model_copy(update=changes) if changes else rules

@@ -24,6 +24,7 @@ _CODE_OF_SOURCE = {SOURCES.index(kind): code for code, kind in enumerate(_KINDS)
 # A code; the id of a liked item; or a code and the id of the item that led there.
 Stored = int | str | tuple[int, str]
 
+_LIKED, _FIRST_CODE = 1, 2
 _CLOSE_COSINE = 0.2
 _LIKES_COMPARED = 200
 
@@ -57,6 +58,19 @@ def spell_out(catalogue: Catalogue, reason: Stored) -> Reason:
     if isinstance(reason, str):
         return Reason("liked", reason, catalogue.title(reason))
     return Reason(_CODED[reason[0]].kind, reason[1], catalogue.title(reason[1]))
+
+
+def number_and_item(reason: Stored) -> tuple[int, str | None]:
+    """As an impression keeps it."""
+    if isinstance(reason, int):
+        return reason + _FIRST_CODE, None
+    return (_LIKED, reason) if isinstance(reason, str) else (reason[0] + _FIRST_CODE, reason[1])
+
+
+def from_number(number: int, item_id: str | None) -> Stored | None:
+    if number < _FIRST_CODE:
+        return item_id
+    return (number - _FIRST_CODE, item_id) if item_id else number - _FIRST_CODE
 
 
 def _code(model: Model, row: int, favourites: tuple[str, ...]) -> int:

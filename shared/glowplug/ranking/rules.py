@@ -10,8 +10,8 @@ from glowplug.catalogue.catalogue import Catalogue
 from glowplug.catalogue.filters import matching, passing
 from glowplug.contracts.arrays import Bools, Floats, Ints
 from glowplug.contracts.events import RequestBody
-from glowplug.contracts.filters import Test, Value
-from glowplug.contracts.list_rules import PlacementBody
+from glowplug.contracts.filters import Filter, Test, Value
+from glowplug.contracts.list_rules import Boost
 
 
 class Boosted(NamedTuple):
@@ -22,7 +22,7 @@ class Boosted(NamedTuple):
 def eligible_rows(
     catalogue: Catalogue,
     request: RequestBody,
-    placement: PlacementBody,
+    filters: Iterable[Filter | None],
     taken: Sequence[str],
     now: float,
 ) -> Bools:
@@ -32,7 +32,7 @@ def eligible_rows(
         eligible &= catalogue.mask(catalogue.known_rows(request.candidates))
     if request.categories:
         eligible &= catalogue.mask(catalogue.rows_in(request.categories))
-    for written in (placement.filter, request.filter):
+    for written in filters:
         if written:
             eligible &= matching(catalogue, written, now)
     if left_out := [*request.exclude, *request.context_items, *taken]:
@@ -40,10 +40,7 @@ def eligible_rows(
     return eligible
 
 
-def boosts_of(
-    catalogue: Catalogue, request: RequestBody, placement: PlacementBody, now: float
-) -> list[Boosted]:
-    boosts = (*(placement.boost or ()), *request.boost)
+def boosts_of(catalogue: Catalogue, boosts: Iterable[Boost], now: float) -> list[Boosted]:
     return [Boosted(matching(catalogue, boost.filter, now), boost.by) for boost in boosts]
 
 

@@ -6,6 +6,7 @@ from glowplug.contracts.events import Feedback, check_time
 from glowplug.contracts.outcomes import Ignored, Reacted, Undone
 from glowplug.contracts.reactions import Reaction
 from glowplug.step import credit
+from glowplug.step.experiments import count_goal
 from glowplug.step.lists import named_list, report, showing_of
 from glowplug.step.world import Output, Result, World
 from glowplug.users.rows import EVENTS, Status, UserEvent
@@ -50,6 +51,9 @@ def take_feedback(state: UserState, feedback: Feedback, world: World, now: float
         outputs = undo(state, feedback.user_id, event, feedback.event_id, now)
     else:
         outputs = [_accept(state, feedback, kind, event, earlier, now)]
+    if state.enrolments:
+        assert isinstance(outputs[0], Reacted | Undone)
+        outputs += count_goal(state, outputs[0], kind, world)
     trim(state)
     return state, outputs
 

@@ -14,6 +14,7 @@ from glowplug.contracts import events, limits
 from glowplug.contracts.answers import MergeReceipt
 from glowplug.contracts.events import Adoption, Disowning, Erasure, Event, HandOver, Merge
 from glowplug.contracts.outcomes import Merged
+from glowplug.step.experiments import take_over, withdraw
 from glowplug.step.silence import close_lists
 from glowplug.step.world import Forward, Output, Result, World
 from glowplug.users import stored
@@ -78,6 +79,7 @@ def hand_over(state: UserState, order: HandOver, world: World, now: float) -> Re
     if state.merged_into is None:
         history = state.copy()
         outputs += close_lists(history, order.user_id, now, world.rules, state.open_lists)
+        outputs += withdraw(history, order.user_id, world, now)
         packed = stored.pack(history)
         outputs.append(
             Merged(user_id=order.user_id, time=now, source=state.source, account=order.account)
@@ -87,6 +89,9 @@ def hand_over(state: UserState, order: HandOver, world: World, now: float) -> Re
             merged_at=now,
             erased_at=state.erased_at,
             visitors=state.visitors,
+            enrolments={
+                key: kept for key, kept in state.enrolments.items() if key not in history.enrolments
+            },
         )
     adoption = Adoption(
         user_id=order.account,
@@ -100,7 +105,7 @@ def hand_over(state: UserState, order: HandOver, world: World, now: float) -> Re
     return state, [*outputs, Forward(adoption)]
 
 
-def adopt(state: UserState, adoption: Adoption, _world: World, now: float) -> Result:
+def adopt(state: UserState, adoption: Adoption, world: World, now: float) -> Result:
     visitor, account = adoption.path[0], adoption.user_id
     history = stored.unpack(adoption.state) if adoption.state else UserState()
     if (adoption.sent_at or math.inf) <= state.erased_at * 1000:  # The erasure has overtaken it.
@@ -114,6 +119,7 @@ def adopt(state: UserState, adoption: Adoption, _world: World, now: float) -> Re
             None,
             state.visitors | history.visitors | {visitor: adoption.handed_at},
         )
+        return state, [*take_over(state, account, history, world, now), *_receipt(adoption)]
     return state, _receipt(adoption)
 
 

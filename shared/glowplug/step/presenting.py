@@ -28,6 +28,7 @@ def present(served: Answer, picks: Picks, request: Request, catalogue: Catalogue
         policy=served.policy,
         model_version=served.model_version,
         placement=served.placement,
+        arm=served.arm,
     )
     if request.include:
         for listed in answer.items:

@@ -18,6 +18,8 @@ from glowplug.contracts.outcomes import Shown
 from glowplug.policies import is_trained, policy_type
 from glowplug.ranking.picks import Picks
 from glowplug.ranking.rank import rank
+from glowplug.ranking.reasons import number_and_item
+from glowplug.step.experiments import enrol
 from glowplug.step.lists import chain_of, pages_up_to
 from glowplug.step.presenting import check_size, present
 from glowplug.step.silence import close_lists
@@ -53,17 +55,18 @@ def answer(
     """Answers a request, with none of the items that are `taken`. The answer is the last output."""
     if request.deadline is not None and now > request.deadline:
         return state, []
-    model, rules, _ = world
+    model, rules = world.model, world.rules
     if request.request_id is not None and not request.preview:
         for earlier in state.answers:
             if earlier.request_id == request.request_id:
                 return _repeat(state, earlier, request, model.catalogue, now)
 
-    placement, wanted = world.placement_of(request), world.policy_of(request)
-    policy = wanted if is_trained(wanted, model.trained) else "default"
+    terms = world.terms_of(request)
+    base = base_of(terms.placement)
+    policy = terms.policy if is_trained(terms.policy, model.trained) else "default"
     if request.after:
         taken = [*taken, *pages_up_to(state, request.after)]
-    picks = rank(model, rules, state, request, placement, policy, taken, now)
+    picks = rank(model, rules, state, request, base, terms.layers, policy, taken, now)
     first_turn = state.turns + 1
     served = Answer(
         request.request_id or "",
@@ -76,6 +79,7 @@ def answer(
         first_turn,
         _pack(picks) if request.request_id else b"",
         chain_of(request.after) if request.after else 0,
+        terms.arm,
     )
     recommendation = present(served, picks, request, model.catalogue)
     if request.preview:
@@ -83,9 +87,9 @@ def answer(
 
     state = state.copy()
     silence = close_lists(state, request.user_id, now, rules, [request.placement])
-    assigned = not (request.policy or placement.policy) and policy == wanted
+    assigned = terms.is_assigned and policy == terms.policy
     page_chain = served.page_chain or crc32(recommendation.recommendation_id.encode())
-    _record(state, served, picks, base_of(placement), assigned, page_chain)
+    _record(state, served, picks, base, assigned, page_chain)
     if request.favourite_categories is not None:
         state.favourites = request.favourite_categories
     arm_names = model.cached(policy_type(policy)).arm_names
@@ -106,8 +110,13 @@ def answer(
         context=request.context,
         context_items=request.context_items,
         favourite_categories=request.favourite_categories,
+        experiment=terms.experiment.name if terms.experiment else None,
+        arm=terms.arm,
     )
-    return state, [*silence, shown, recommendation]
+    enrolled = (
+        enrol(state, request.user_id, terms.experiment, world, now) if terms.experiment else []
+    )
+    return state, [*silence, *enrolled, shown, recommendation]
 
 
 def body_hash(request: RequestBody) -> int:
@@ -162,8 +171,17 @@ def _record(
     )
     state.impressions += b"".join(
         [
-            IMPRESSIONS.pack(state.slot_of(item_id), position, arm, *of_the_list)
-            for item_id, position, arm in zip(picks.item_ids, count(), picks.arms)
+            IMPRESSIONS.pack(
+                state.slot_of(item_id),
+                position,
+                arm,
+                reason,
+                state.slot_of(named) + 1 if named else 0,
+                *of_the_list,
+            )
+            for item_id, position, arm, (reason, named) in zip(
+                picks.item_ids, count(), picks.arms, map(number_and_item, picks.reasons)
+            )
         ]
     )
     state.turns += len(picks.item_ids)

@@ -10,6 +10,7 @@ from glowplug.contracts.events import Disowning, Erasure, Lookup, Replay
 from glowplug.contracts.outcomes import Erased, ReplayStarted
 from glowplug.contracts.reactions import IS_POSITIVE, RATINGS
 from glowplug.step.merging import erasures_of
+from glowplug.step.timeline import timeline_of
 from glowplug.step.world import Forward, Output, Result, World
 from glowplug.users.facts import facts_of
 from glowplug.users.rows import EVENTS, IMPRESSIONS, Status
@@ -21,6 +22,8 @@ _LISTED_CATEGORIES = 20
 def describe(state: UserState, lookup: Lookup, world: World, now: float) -> Result:
     if lookup.deadline is not None and now > lookup.deadline:
         return state, []
+    if lookup.timeline:
+        return state, [timeline_of(state, lookup, world.model.catalogue)]
     catalogue, item_ids, facts = world.model.catalogue, list(state.slots), facts_of(state)
     liked = (
         catalogue.items.get(item_ids[n]) for n in facts["slot"][IS_POSITIVE[facts["reaction"]]]

@@ -3,14 +3,32 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from glowplug.config.experiments import Experiments
 from glowplug.config.placements import placement_named
 from glowplug.config.rules import Rules
-from glowplug.contracts.answers import MergeReceipt, Profile, Receipt, Recommendation
+from glowplug.contracts.answers import MergeReceipt, Profile, Receipt, Recommendation, Timeline
 from glowplug.contracts.events import Event, Request
-from glowplug.contracts.list_rules import PlacementBody
+from glowplug.contracts.experiments import Experiment
+from glowplug.contracts.list_rules import ListRules, PlacementBody
 from glowplug.contracts.outcomes import Outcome
 from glowplug.policies.model import Model
 from glowplug.users.state import UserState
+
+
+class Terms(NamedTuple):
+    """What one request is served under."""
+
+    placement: PlacementBody
+    policy: str
+    is_assigned: bool  # `GLOWPLUG_POLICIES` chose the policy.
+    experiment: Experiment | None = None
+    arm: str | None = None
+
+    @property
+    def layers(self) -> tuple[ListRules, ...]:
+        if self.experiment and self.arm:
+            return self.placement, self.experiment.arms[self.arm]
+        return (self.placement,)
 
 
 class World(NamedTuple):
@@ -19,13 +37,26 @@ class World(NamedTuple):
     model: Model
     rules: Rules
     placements: Mapping[str, PlacementBody] = {}  # The app's own.
+    experiments: Experiments = Experiments()
+    forced_policy: str | None = None
 
-    def placement_of(self, request: Request) -> PlacementBody:
-        return request.stored_placement or placement_named(request.placement, self.placements)
-
-    def policy_of(self, request: Request) -> str:
-        named = request.policy or self.placement_of(request).policy
-        return named or self.rules.assigned_policy(request.user_id)
+    def terms_of(self, request: Request) -> Terms:
+        """A request that names its policy, or tries out a draft, is in no experiment."""
+        placement = (
+            request.draft
+            or request.stored_placement
+            or placement_named(request.placement, self.placements)
+        )
+        experiment = (
+            None
+            if request.policy or request.draft
+            else self.experiments.running.get(request.placement)
+        )
+        arm = experiment.arm_of(request.user_id) if experiment else None
+        of_the_arm = experiment.arms[arm].policy if experiment and arm else None
+        named = self.forced_policy or request.policy or of_the_arm or placement.policy
+        policy = named or self.rules.assigned_policy(request.user_id)
+        return Terms(placement, policy, not named, experiment, arm)
 
 
 class Forward(NamedTuple):
@@ -34,5 +65,5 @@ class Forward(NamedTuple):
     event: Event
 
 
-Output = Recommendation | Profile | Receipt | MergeReceipt | Forward | Outcome
+Output = Recommendation | Profile | Timeline | Receipt | MergeReceipt | Forward | Outcome
 Result = tuple[UserState, list[Output]]

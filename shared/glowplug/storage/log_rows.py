@@ -39,9 +39,10 @@ LOG_SCHEMA = pl.Schema(
         "recommendation_id": pl.String(),
         "placement": pl.String(),
         "policy": pl.String(),
-        "arm": pl.String(),
         "model_version": pl.Int64(),
         # Of a list.
+        "experiment": pl.String(),
+        "arm": pl.String(),
         "item_ids": _TEXTS,
         "reasons": _TEXTS,
         "reason_items": _TEXTS,
@@ -143,6 +144,8 @@ def _list_row(outcome: outcomes.Shown | outcomes.Ignored | outcomes.Retracted) -
     if isinstance(outcome, outcomes.Shown):
         favourites = outcome.favourite_categories
         row |= {
+            "experiment": outcome.experiment,
+            "arm": outcome.arm or (outcome.policy if outcome.assigned else None),
             "reasons": outcome.reasons,
             "reason_items": outcome.reason_items,
             "context": _json(outcome.context),
@@ -159,7 +162,6 @@ def _list_columns(
         "recommendation_id": of.recommendation_id,
         "placement": of.placement,
         "policy": of.policy,
-        "arm": of.policy if of.assigned else None,
         "model_version": of.model_version,
     }
 

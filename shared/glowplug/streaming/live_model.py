@@ -12,7 +12,6 @@ from glowplug.config.rules import Rules
 from glowplug.config.settings import Settings
 from glowplug.contracts.errors import FormatError, GlowplugError
 from glowplug.contracts.items import Item
-from glowplug.contracts.list_rules import PlacementBody
 from glowplug.contracts.registry import REGISTRY_KEY, ModelInfo, Registry, SignalsInfo
 from glowplug.ops.service import until_first_ends
 from glowplug.policies import policy_type
@@ -26,7 +25,7 @@ from glowplug.streaming.catalogue import item_after
 from glowplug.streaming.control import decode_registry
 from glowplug.streaming.live_signals import follow_signals
 from glowplug.streaming.log_reading import Reader, Record, reading
-from glowplug.streaming.placements import apply_placements
+from glowplug.streaming.placements import Definitions
 from glowplug.streaming.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -57,17 +56,19 @@ class LiveModel:
         self._settings = settings
         self._topics = topics
         self._store = Store(settings.store)
-        self._registry = Registry()
+        self.registry = Registry()
         self._loaded: ModelInfo | None = None
         self._loaded_signals: SignalsInfo | None = None
         self._keeps_signals = keeps_signals
         self._follower: asyncio.Task[None] | None = None
         self._changed_meanwhile: dict[str, Item] | None = None  # While a model is being built.
-        self.placements: dict[str, PlacementBody] = {}
+        self.definitions = Definitions()
 
     @property
     def world(self) -> World:
-        return World(self.model, self.rules, self.placements)
+        return World(
+            self.model, self.rules, self.definitions.placements, self.definitions.experiments
+        )
 
     async def follow(self) -> None:
         """Catches up, then follows the topics for ever."""
@@ -79,7 +80,7 @@ class LiveModel:
         ):
             await asyncio.to_thread(compile_loops, for_signals=self._keeps_signals)
             async for batch in placements.to_end():
-                apply_placements(batch, self.placements)
+                self.definitions.apply(batch)
             latest: dict[str, Item] = {}
             async for batch in items.to_end():
                 latest |= _changed_items(batch, latest)
@@ -108,7 +109,7 @@ class LiveModel:
 
     async def _follow_placements(self, reader: Reader) -> None:
         while True:
-            apply_placements(await reader.poll(), self.placements)
+            self.definitions.apply(await reader.poll())
 
     async def _follow_models(self, reader: Reader) -> None:
         while True:
@@ -119,13 +120,13 @@ class LiveModel:
         for record in records:
             if record.key == REGISTRY_KEY:
                 try:
-                    self._registry = decode_registry(record.value)
+                    self.registry = decode_registry(record.value)
                 except FormatError as error:
                     log.error("refused a model announcement: %s", error)
-        if records and self._registry.scale and "scale" not in self._settings.model_fields_set:
-            self.rules = self._settings.with_scale(self._registry.scale)
-        signals = self._registry.signals if self._keeps_signals else None
-        for info in self._registry.usable():
+        if records and self.registry.scale and "scale" not in self._settings.model_fields_set:
+            self.rules = self._settings.with_scale(self.registry.scale)
+        signals = self.registry.signals if self._keeps_signals else None
+        for info in self.registry.usable():
             if (info, signals) == (self._loaded, self._loaded_signals):
                 return
             try:

@@ -1,5 +1,6 @@
 """Reads an outcome, and tells junk from the work of a newer release."""
 
+import re
 from collections.abc import Sized
 
 import msgspec
@@ -13,12 +14,14 @@ from glowplug.contracts.outcomes import (
     Reacted,
     ReplayStarted,
     Retracted,
+    Scored,
     Showing,
     Shown,
     Undone,
 )
 
 _LARGEST_INTEGER = 2**62
+_EXPERIMENT_ID = re.compile(r"\d{1,12}\.\d{3}/.{1,256}", re.DOTALL)
 
 _decode = wire.RecordReader[Outcome](Outcome)
 
@@ -86,6 +89,10 @@ def _is_possible(outcome: Outcome, now: float) -> bool:
             (isinstance(outcome, Undone) or 0 <= outcome.reward <= 1)
             and -1 <= outcome.gain <= 1
             and (outcome.showing is None or 0 < len(outcome.showing.policy) <= limits.ID_LENGTH)
+        )
+    if isinstance(outcome, Scored):
+        return (
+            bool(_EXPERIMENT_ID.fullmatch(outcome.experiment_id)) and abs(outcome.goal or 0) < 1e100
         )
     if isinstance(outcome, ReplayStarted):
         return all(0 <= reward <= 1 for reward in outcome.best_rewards)

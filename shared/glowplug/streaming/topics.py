@@ -63,6 +63,7 @@ class Names:
         self.profiles = f"{prefix}.profiles"
         self.control = f"{prefix}.control"
         self.signals = f"{prefix}.signals"
+        self.figures = f"{prefix}.figures"
         self.user_state = f"{prefix}.user-state"
         self.user_scores = f"{prefix}.user-scores"
         # Consumer groups.
@@ -166,6 +167,7 @@ def _plans(settings: Settings, homes: int) -> dict[str, _Plan]:
         names.signals: _Plan(1, kept_for(24 * _HOUR_MS), _UNSYNCED),
         names.items: _Plan(1, compacted),
         names.placements: _Plan(1, compacted),
+        names.figures: _Plan(1, compacted),
         names.models: _Plan(1, compacted),
         names.control: _Plan(1, compacted),
         names.user_state: _Plan(homes, compacted, {"min.compaction.lag.ms": _REPAIRABLE_MS}),

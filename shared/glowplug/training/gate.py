@@ -6,6 +6,7 @@ trained on, so each has a trial twin, trained less a fixed tenth of them. The tw
 """
 
 from collections.abc import Collection
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -38,6 +39,11 @@ _RESPONSES: dict[int, Response] = {
 }
 
 
+class Finding(NamedTuple):
+    is_worse: bool
+    words: str
+
+
 def hold_out(facts: pl.DataFrame) -> tuple[pl.Series, list[tuple[SimulatedUser, Plan]]]:
     """Which facts the trial must not see, and the users to replay: none if they are too few."""
     reacted = of_users_who_reacted(facts)["user_id"].unique()
@@ -53,34 +59,32 @@ def hold_out(facts: pl.DataFrame) -> tuple[pl.Series, list[tuple[SimulatedUser, 
     return facts["user_id"].is_in(held), replays if len(replays) >= _FEWEST_USERS else []
 
 
-def objection(
+def compare(
     candidate: TrainedModel,
     current: TrainedModel,
     items: Collection[Item],
     replays: list[tuple[SimulatedUser, Plan]],
-) -> str | None:
-    """Why the candidate should not be served, if there is a reason."""
+) -> Finding:
     new, old = (_hits(model, items, replays) for model in (candidate, current))
-    return _loss(new, old, f"hits for each of {len(old)} held-out users")
+    return _finding(new, old, f"hits for each of {len(old)} held-out users")
 
 
-def ranker_objection(
-    candidate: TrainedModel, current: TrainedModel, held_out: Examples
-) -> str | None:
+def compare_rankers(candidate: TrainedModel, current: TrainedModel, held_out: Examples) -> Finding:
     def scored(model: TrainedModel) -> Numbers:
         _, network, sources, _ = TrainedRanker.of(model)
         lists = restricted(held_out, sources)
         return hit_rates(lists, network.logits(lists.features))
 
     old = scored(current)
-    return _loss(scored(candidate), old, f"as its hit rate on {len(old):,} held-out moments")
+    return _finding(scored(candidate), old, f"as its hit rate on {len(old):,} held-out moments")
 
 
-def _loss(new: Numbers, old: Numbers, measure: str) -> str | None:
+def _finding(new: Numbers, old: Numbers, measure: str) -> Finding:
     old_mean, change = float(np.mean(old)), paired_interval(new, old)
-    if change.high >= 0 or -change.mean <= _TOLERATED_LOSS * old_mean:
-        return None
-    return f"it gets {old_mean + change.mean:.3f} {measure}, and the current model {old_mean:.3f}"
+    return Finding(
+        change.high < 0 and -change.mean > _TOLERATED_LOSS * old_mean,
+        f"it gets {old_mean + change.mean:.3f} {measure}, and the model before it {old_mean:.3f}",
+    )
 
 
 def _replay_of(

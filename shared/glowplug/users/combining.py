@@ -26,6 +26,7 @@ def adopted(account: UserState, history: UserState, visitor: str | None) -> User
             rows[field] = names[rows[field]]
         for field in turns:
             rows[field][rows[field] > 0] += state.turns
+    shown["reason_slot"] = np.append(0, slots + 1)[shown["reason_slot"]]
     together = np.concatenate([events, EVENTS.array(state.events)])
     state.events = together[np.argsort(together["time"], kind="stable")].tobytes()
     state.impressions += shown.tobytes()

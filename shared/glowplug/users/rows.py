@@ -45,6 +45,8 @@ class Impression(NamedTuple):
     slot: int
     position: int
     arm: int
+    reason: int  # As `ranking/reasons.py` numbers them; 0 if it is not known.
+    reason_slot: int  # That of the item that the reason names, plus 1; or 0.
     first_turn: int  # Turns count from 1, and each impression takes one.
     time: float
     placement: int  # An index into `UserState.names`, as is the policy.
@@ -92,4 +94,4 @@ class Packing[Row: tuple[Any, ...]]:
 
 
 EVENTS = Packing(UserEvent, "HHBB?BddfQIIBI")
-IMPRESSIONS = Packing(Impression, "HBBIdHH???IQIII")
+IMPRESSIONS = Packing(Impression, "HBBBHIdHH???IQIII")

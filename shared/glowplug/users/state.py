@@ -29,6 +29,12 @@ class Answer(msgspec.Struct, array_like=True, frozen=True, gc=False):
     first_turn: int
     picks: bytes  # Packed, because few are ever read again.
     page_chain: int = 0
+    arm: str | None = None
+
+
+class Enrolment(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    since: float
+    goal: float = 0.0
 
 
 class UserState(msgspec.Struct, array_like=True, gc=False):
@@ -54,6 +60,7 @@ class UserState(msgspec.Struct, array_like=True, gc=False):
     merged_into: str | None = None  # If set, all else has gone to that account.
     merged_at: float = 0.0
     visitors: dict[str, float] = {}  # Those who were merged into this user, and when.
+    enrolments: dict[str, Enrolment] = {}  # By experiment id.
 
     def copy(self) -> Self:
         return msgspec.structs.replace(self, slots=self.slots.copy())

@@ -126,6 +126,8 @@ def _impression(state: UserState, slot: int, fact: _Fact, served: _List | None) 
         slot=slot,
         position=fact.position,
         arm=fact.arm,
+        reason=0,
+        reason_slot=0,
         first_turn=fact.first_turn,
         time=served.time if served else fact.time,
         placement=state.name_index("feed"),

@@ -77,7 +77,10 @@ def _drop_unused_slots(state: UserState) -> None:
     events, shown = EVENTS.array(state.events).copy(), IMPRESSIONS.array(state.impressions).copy()
     is_used = np.zeros(len(state.slots), bool)
     is_used[events["slot"]] = is_used[shown["slot"]] = True
+    named = shown["reason_slot"]
+    is_used[named[named > 0] - 1] = True
     renumbered = is_used.cumsum() - 1
+    shown["reason_slot"] = np.append(0, renumbered + 1)[named]
     events["slot"], shown["slot"] = renumbered[events["slot"]], renumbered[shown["slot"]]
     state.events, state.impressions = events.tobytes(), shown.tobytes()
     state.slots = dict(zip(compress(state.slots, is_used.tolist()), count()))

@@ -10,7 +10,7 @@ from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.items import Item
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.dataset import FEEDBACK_SCHEMA, Dataset
-from glowplug.evaluation.chart import learning_curves
+from glowplug.evaluation.chart import line_chart, mean_curves
 from glowplug.evaluation.replay import Plan, StepVisit, play
 from glowplug.evaluation.report import html_report
 from glowplug.evaluation.results import score
@@ -181,6 +181,6 @@ def test_names_stay_text_in_the_report(scored):
 def test_curves_are_a_standalone_svg_even_when_nothing_was_hit(scored):
     flat = replace(scored, per_user={"popular": {"hits": np.zeros((2, 2))}})
     for results in (scored, flat):
-        svg = ElementTree.fromstring(learning_curves(results, "hits", "Hits"))
+        svg = ElementTree.fromstring(line_chart(mean_curves(results, "hits"), "Hits"))
         lines = svg.findall("{http://www.w3.org/2000/svg}polyline")
         assert [len(line.get("points").split()) for line in lines] == [2] * len(results.per_user)

@@ -18,7 +18,6 @@ from glowplug.contracts.outcomes import Shown
 from glowplug.contracts.reactions import Scale
 from glowplug.evaluation.metrics import ndcg
 from glowplug.streaming.dead_letters import DeadLetter
-from glowplug_evaluator.accounting import experiment_id
 from glowplug_evaluator.exporter import MOST_VALUES
 from glowplug_evaluator.first_turns import CUTOFFS
 from tests.support.evaluator import HOUR, WORLD, Evaluator
@@ -119,8 +118,8 @@ def test_a_new_experiment_starts_from_nothing(evaluator):
 
 def test_a_new_name_or_new_weights_make_a_new_experiment():
     changes = [{}, {"experiment": "second"}, {"policies": "default:9,popular:1"}]
-    assert len({experiment_id(Rules(**change)) for change in changes}) == len(changes)
-    assert experiment_id(Rules(policies="popular:1,default:9")) == experiment_id(
+    assert len({Rules(**change).policy_experiment.id for change in changes}) == len(changes)
+    assert Rules(policies="popular:1,default:9").policy_experiment.id == (
         Rules(**changes[2])
     )
 
@@ -239,7 +238,7 @@ def test_junk_becomes_a_dead_letter_and_the_stream_goes_on(evaluator, junk):
     evaluator.ask("ada", 5)
     assert evaluator.total("impressions") == 5
     ((topic, _, _, letter),) = evaluator.table.checkpoint.outbox
-    assert (topic, wire.RecordReader(DeadLetter)(letter).topic) == ("dead-letters", "outcomes")
+    assert (topic, wire.RecordReader(DeadLetter)(letter).topic) == ("test.dead-letters", "outcomes")
 
 
 def test_a_newer_outcome_is_refused_rather_than_skipped(evaluator):

@@ -189,10 +189,10 @@ def test_the_gate_rejects_a_damaged_ranker_and_passes_a_sound_one(trained, split
     sound = trained.model
     flipped = sound.constants | {"ranker.weight_2": -3 * sound.constants["ranker.weight_2"]}
     damaged = replace(sound, constants=flipped)
-    assert "held-out moments" in gate.ranker_objection(damaged, sound, trained.held_out)
-    assert gate.ranker_objection(sound, damaged, trained.held_out) is None
+    assert gate.compare_rankers(damaged, sound, trained.held_out).is_worse
+    assert not gate.compare_rankers(sound, damaged, trained.held_out).is_worse
     again = train_on(split.history, ["default"], 1).model
-    assert gate.ranker_objection(again, sound, trained.held_out) is None
+    assert not gate.compare_rankers(again, sound, trained.held_out).is_worse
 
 
 def test_retraining_learns_a_ranker_and_idle_visitors_change_nothing(clock, tmp_path):

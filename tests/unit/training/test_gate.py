@@ -22,9 +22,9 @@ def test_the_gate_stops_a_worse_model_and_passes_an_equal_or_better_one(imported
     good, also_good, bad = (
         train(rows, tastes.items, policies=["default"]) for rows in (sound, sound[20:], scrambled)
     )
-    assert "held-out users" in gate.objection(bad, good, tastes.items, replays)
-    assert gate.objection(also_good, good, tastes.items, replays) is None
-    assert gate.objection(good, bad, tastes.items, replays) is None
+    assert gate.compare(bad, good, tastes.items, replays).is_worse
+    assert not gate.compare(also_good, good, tastes.items, replays).is_worse
+    assert not gate.compare(good, bad, tastes.items, replays).is_worse
 
 
 def test_idle_visitors_do_not_crowd_out_the_users_who_can_judge():
