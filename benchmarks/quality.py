@@ -41,7 +41,7 @@ RULES: list[tuple[str, Any]] = [
 PEER_PLAN = Plan(turns=20)
 VALIDATION_USERS = 250
 DOCS = Path(__file__).parent.parent / "docs"
-PAGES = (DOCS / "evaluation.md", DOCS / "traffic.md")
+PAGES = (DOCS / "evaluation.md", DOCS / "traffic.md", DOCS / "experiments.md")
 CURVES = DOCS / "learning-curves.svg"
 
 

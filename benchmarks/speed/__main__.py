@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.speed import commands, in_process, over_http, scale, workers
+from benchmarks.speed import commands, in_process, large_files, over_http, scale, workers
 from benchmarks.speed.bench import Bench
 
 SECTIONS = {
@@ -20,15 +20,19 @@ SECTIONS = {
     "policies": in_process.policies,
     "endpoints": over_http.endpoints,
     "commands": commands.commands,
+    "catalogue": large_files.catalogue,
 }
+ON_REQUEST = {"large-import": large_files.importing}  # It takes half an hour.
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-parser.add_argument("--only", action="append", choices=SECTIONS, help="may be repeated")
+parser.add_argument(
+    "--only", action="append", choices=SECTIONS | ON_REQUEST, help="may be repeated"
+)
 parser.add_argument("--data", type=Path, help="a folder with ml-100k/ and ml-1m/; else downloaded")
 arguments = parser.parse_args()
 
 print("| what | Glowplug | peer | ratio |\n|---|---|---|---|")
 for name in arguments.only or SECTIONS:
     with Bench(arguments.data) as bench:
-        for row in SECTIONS[name](bench):
+        for row in (SECTIONS | ON_REQUEST)[name](bench):
             print(f"| {' | '.join(row)} |", flush=True)

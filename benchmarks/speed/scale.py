@@ -17,7 +17,10 @@ from glowplug.config.settings import Settings
 from glowplug.contracts.events import Import, ImportRow
 from glowplug.contracts.reactions import Scale
 from glowplug.datasets.facts import imported_facts
+from glowplug.policies import POLICIES
 from glowplug.step import step
+from glowplug.storage.event_log import EventLog
+from glowplug.storage.log_rows import as_log_rows
 from glowplug.storage.store import Store
 from glowplug.users import stored
 from glowplug.users.state import UserState
@@ -25,7 +28,6 @@ from glowplug_cli.client.session import connect
 from glowplug_cli.local.stack import Stack
 from glowplug_cli.terminal import progress_bars
 from glowplug_model_refresh import jobs
-from glowplug_model_refresh.archive import Archive
 
 _IDLE_SECONDS = 30
 # Ratings, users and items. Repeated pairs drop out, which leaves about 3 and 30 million.
@@ -82,9 +84,22 @@ def training(bench: Bench) -> Iterator[Row]:
     """model-refresh's whole job: reading the archive, the gate's trial, and every model."""
     for ratings, user_count, items in _TRAINING_SHAPES:
         store, data = str(bench.folder()), generated(ratings, user_count, items)
-        rows = imported_facts(data).with_columns(seq=1, kind=pl.lit(0))
-        Archive(Store(store)).append(rows)
-        job, facts = jobs.Train(store, 1, data.items, None), rows.height
+        rows = (
+            imported_facts(data)
+            .drop("imported")
+            .with_columns(
+                seq=1,
+                kind=pl.lit("event"),
+                type=pl.lit("rating"),
+                source=pl.lit("import"),
+                logged_at=time.time(),
+            )
+        )
+        EventLog(Store(store)).append_frame(0, as_log_rows(rows.cast({"seq": pl.Int64})))
+        job, facts = (
+            jobs.Train(store, 1, data.items, list(POLICIES), None, time.time()),
+            rows.height,
+        )
         del rows, data
         duration, peak = asyncio.run(_watch(job))
         what = f"a retrain on {facts:,} ratings of {items:,} items"

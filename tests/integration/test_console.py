@@ -109,7 +109,9 @@ def test_a_users_timeline_gives_reasons_and_records_nothing_until_they_are_erase
     assert_accessible(page)
     press(page, "Preview their list", "link")
     previewed = shop.recommend(ODD, placement="home", preview=True)["items"]
-    expect(section(page, "After").get_by_role("link")).to_contain_text([one["title"] for one in previewed])
+    expect(section(page, "After").get_by_role("link")).to_contain_text(
+        [one["title"] for one in previewed]
+    )
     page.go_back()
     assert shop.profile(ODD) | {"request_id": None} == before | {"request_id": None}
     press(page, "Erase")

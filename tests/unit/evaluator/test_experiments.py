@@ -78,9 +78,9 @@ def test_a_placement_has_one_at_a_time_and_a_name_is_used_once(shop):
     with pytest.raises(ExperimentConflictError, match="another name"):
         shop.put_experiment("test", placement="jazz", goal="revenue", arms=ARMS)
     for number in range(1000):
-        shop.put_experiment(f"next-{number}", placement="jazz", goal="click", arms=ARMS)
+        shop.put_experiment(f"next-{number:03}", placement="jazz", goal="click", arms=ARMS)
         shop.recommend("ada", 1, placement="jazz")
-        shop.delete_experiment(f"next-{number}")
+        shop.delete_experiment(f"next-{number:03}")
     assert len(shop.world.experiments.by_name) == len(shop._states["ada"].enrolments) == 100
 
 

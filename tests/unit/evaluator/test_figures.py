@@ -1,5 +1,6 @@
 """The evaluator's figures, from outcomes that the real step wrote."""
 
+import re
 import time
 
 import pytest
@@ -73,7 +74,9 @@ def test_an_erased_user_leaves_no_row_and_no_contribution(evaluator):
     assert evaluator.total("users") == 2
     evaluator.tell(Erasure(user_id="ada"))
     after = evaluator.figures()
-    about_users = [series for series in before | after if "coverage" not in series[0]]
+    about_users = [
+        series for series in before | after if not re.search("coverage|placement", series[0])
+    ]
     assert [after.get(s) for s in about_users] == pytest.approx(
         [before.get(s) for s in about_users]
     )
@@ -119,8 +122,9 @@ def test_a_new_experiment_starts_from_nothing(evaluator):
 def test_a_new_name_or_new_weights_make_a_new_experiment():
     changes = [{}, {"experiment": "second"}, {"policies": "default:9,popular:1"}]
     assert len({Rules(**change).policy_experiment.id for change in changes}) == len(changes)
-    assert Rules(policies="popular:1,default:9").policy_experiment.id == (
-        Rules(**changes[2])
+    assert (
+        Rules(policies="popular:1,default:9").policy_experiment.id
+        == Rules(**changes[2]).policy_experiment.id
     )
 
 
@@ -155,7 +159,7 @@ def test_figures_leave_the_window_but_lifetime_counts_stay(evaluator):
     items = evaluator.ask("ada", 5)
     assert evaluator.values("ndcg") == evaluator.values("coverage_sketch") == []
     evaluator.scores.tick(time.time())
-    assert list(evaluator.table.rows) == [b"ada"]
+    assert [key for key in evaluator.table.rows if b"hour" not in key] == [b"ada"]
     evaluator.now += 2 * HOUR
     evaluator.react("ada", items[0])
     evaluator.ask("ada", 5)

@@ -38,10 +38,11 @@ export function figures(entries) {
   return el("dl.figures", entries.map(tile));
 }
 
-/** A heading that starts with # is that of a column of numbers. */
+/** A heading that starts with # is that of a column of numbers. An empty column is left out. */
 export function table(headings, rows, ifNone) {
   if (!rows.length) return nothing(ifNone);
   const names = headings.map((name) => name.replace(/^#/, ""));
+  const isUsed = (_, at) => rows.some((row) => row[at] !== "");
   const cell = (tag, content, at) => {
     const made = el(headings[at].startsWith("#") ? `${tag}.number` : tag, content);
     made.dataset.label = names[at];
@@ -49,8 +50,8 @@ export function table(headings, rows, ifNone) {
   };
   return el(
     "table",
-    el("thead", el("tr", names.map((name, at) => cell("th", name, at)))),
-    el("tbody", rows.map((row) => el("tr", row.map((content, at) => cell("td", content, at))))),
+    el("thead", el("tr", names.map((name, at) => cell("th", name, at)).filter(isUsed))),
+    el("tbody", rows.map((row) => el("tr", row.map((content, at) => cell("td", content, at)).filter(isUsed)))),
   );
 }
 
