@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version $(VERSION) \
 	--generate-hashes --no-annotate --custom-compile-command "make lock"
 
-.PHONY: install demo test lint chaos bench quality lock
+.PHONY: install demo test test-slow lint chaos bench quality lock
 
 install: $(VENV)/glowplug.installed
 
@@ -20,7 +20,11 @@ demo: install
 
 test: install $(VENV)/dev.installed
 	@sh .ci/system-packages
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-slow: install $(VENV)/dev.installed
+	@sh .ci/system-packages
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
 
 lint: install $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Takes one partition's events through the step, and routes what comes out."""
 
 import logging
+import re
 import time
 from collections import OrderedDict
 
@@ -40,6 +41,7 @@ FORWARDED = Counter("glowplug_forwarded_events_total", "Events sent on to their 
 _MOST_UNPACKED = 32  # Any more would have left the CPU's cache by the time they were packed.
 _MOST_FORWARDED_BYTES = 3_000_000
 _MOST_EXPIRED_PER_TICK = 1_000
+_IS_FORWARDED = re.compile(rb'"sent_at":[1-9]')
 
 Answer = Recommendation | Profile | Timeline | Receipt | MergeReceipt | Conflict
 
@@ -200,8 +202,8 @@ def _request_id(event: Event) -> str | None:
 
 def _validated(record: Record) -> Event:
     """An adoption holds a user's whole state, and forwarding makes any record a little longer."""
-    size = len(record.value or b"")
-    event = _read_event(record.value) if size <= _MOST_FORWARDED_BYTES else None
-    if event is None or (size > limits.RECORD_BYTES and not event.sent_at):
+    value = record.value or b""
+    is_too_large = len(value) > limits.RECORD_BYTES
+    if is_too_large and (len(value) > _MOST_FORWARDED_BYTES or not _IS_FORWARDED.search(value)):
         raise FormatError(f"the record is larger than {limits.RECORD_BYTES:,} bytes")
-    return event
+    return _read_event(record.value)

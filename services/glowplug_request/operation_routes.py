@@ -12,8 +12,9 @@ from kafka.errors import KafkaError
 
 from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.registry import Registry
-from glowplug.streaming import control
+from glowplug.streaming import clients, control
 from glowplug.streaming.diagnosis import Diagnosis, diagnose
+from glowplug.streaming.progress import has_members
 from glowplug_request.backend import Backend, backend_of, json_response, soon
 from glowplug_request.openapi import described
 from glowplug_request.problems import read_body, refusal
@@ -60,7 +61,13 @@ async def problems(call: Call) -> Response:
 
 
 async def _command(backend: Backend, command: control.Rollback | control.Lift) -> Response:
-    reply = await _in_thread(lambda: control.command(backend.settings, backend.topics, command))
+    def send() -> control.Reply:
+        with clients.admin(backend.settings) as admin:  # A command would wait for it to come back.
+            if not has_members(admin, backend.topics.refresh_group):
+                raise GlowplugError("model-refresh is not running")
+        return control.command(backend.settings, backend.topics, command)
+
+    reply = await _in_thread(send)
     if reply.serving is None:
         raise refusal(HTTPStatus.CONFLICT, reply.message)
     wanted = reply.serving, isinstance(command, control.Rollback)

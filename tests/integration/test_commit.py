@@ -145,6 +145,7 @@ def test_a_former_holder_that_renews_stops_and_the_owner_goes_on(bench, monkeypa
     assert bench.row() == "new"
 
 
+@pytest.mark.slow
 def test_renewing_keeps_the_transactional_id_from_expiring(tmp_path, monkeypatch):
     monkeypatch.setattr("glowplug.streaming.lease._RENEW_SECONDS", 0)
     forgetful = {

@@ -173,6 +173,7 @@ def deployment(image, compose_kafka, tmp_path_factory):
         stop_together(running)
 
 
+@pytest.mark.slow
 def test_the_api_wants_the_generated_key(deployment):
     request, _ = deployment
     key = Path(request.environment["GLOWPLUG_API_KEY_FILE"]).read_text().strip()
@@ -182,6 +183,7 @@ def test_the_api_wants_the_generated_key(deployment):
     assert httpx.get(url, headers={"Authorization": f"Bearer {key}"}, timeout=30).status_code == 200
 
 
+@pytest.mark.slow
 def test_the_replay_profile_fills_an_empty_deployment_and_streams_its_users(deployment, tmp_path):
     _, container = deployment
     replay = container("replay")
@@ -191,6 +193,7 @@ def test_the_replay_profile_fills_an_empty_deployment_and_streams_its_users(depl
     assert json.loads(replay.run_to_its_end())["policies"]["default"]["hits"]["5"] > 0
 
 
+@pytest.mark.slow
 def test_the_health_check_fails_while_a_service_is_down(deployment):
     _, container = deployment
     assert not container("evaluator").is_ready()

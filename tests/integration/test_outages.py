@@ -126,6 +126,7 @@ def test_listening_beyond_loopback_needs_a_key():
         api_key(Settings(host="0.0.0.0"))
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(hasty, tmp_path):
     command = [
         Path(sys.executable).with_name("schemathesis"),

@@ -207,7 +207,7 @@ def test_the_apis_docs_make_calls_through_the_proxy_and_need_no_other_site(brows
         page.locator(".opblock-get .opblock-summary-control", has_text="/v1/users/").click()
         page.get_by_role("button", name="Try it out").click()
         page.get_by_placeholder("user_id").fill("nobody")
-        with page.expect_response(f"{url}/v1/users/nobody") as answer:
+        with page.expect_response(f"{url}/v1/users/nobody*") as answer:
             page.get_by_role("button", name="Execute").click()
         assert answer.value.json()["fact_count"] == 0
     assert all(called.startswith((url, "data:")) for called in urls)

@@ -136,9 +136,11 @@ def test_a_store_that_cannot_be_listed_publishes_nothing_and_erases_once_it_is_b
             "cannot update the event log" in fresh.services["model-refresh"].log_path.read_text()
         )
     )
-    assert read_registry(fresh.settings, fresh.topics) == before
+    after = read_registry(fresh.settings, fresh.topics)
     archive.unlink()
     aside.rename(archive)
+    assert (after.models, after.signals) == (before.models, before.signals)
+    assert "cannot list log" in after.setback.message
     eventually(lambda: user_id not in Archive(Store(fresh.settings.store)).facts()["user_id"])
 
 

@@ -47,6 +47,7 @@ def glowplug(*arguments, exit_code=0, **variables):
     return result.output
 
 
+@pytest.mark.slow
 def test_every_client_works_over_tls_and_sasl_and_logs_no_secret(stack, tmp_path):
     glowplug("replay", *write_files(taste_dataset(users=60), tmp_path), "--turns=5")
     assert "served" in glowplug("models")

@@ -160,6 +160,7 @@ def test_a_stop_signal_ends_everything_in_order(up):
     assert (up.data_dir / "kafka" / "data" / ".kafka_cleanshutdown").exists()
 
 
+@pytest.mark.slow
 def test_a_stop_signal_during_the_start_ends_everything_in_order_too(tmp_path):
     up = Up(tmp_path)
     up.launch()

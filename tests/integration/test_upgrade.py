@@ -62,6 +62,7 @@ def test_the_catalogue_and_the_model_are_served(upgraded):
     assert (titles["extra"], titles.get("soul-9")) == ("Extra", None)
 
 
+@pytest.mark.slow
 def test_the_archive_survives_kill_9_in_the_middle_of_its_migration(upgraded):
     store = Store(upgraded.settings.store)
     before = set(Archive(store).facts().rows())

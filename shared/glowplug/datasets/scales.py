@@ -41,19 +41,13 @@ class RatingScale:
         seen = self._seen.append(distinct).unique().sort()
         self._seen = seen.head(_MOST_KEPT).append(seen.tail(1))
         if scale := self._scale:
-            for marker in (marker for marker in _UNRATED if marker < scale.low and scale.low > 0):
-                problem = f"the rating {{}} is outside the scale {scale}; {_as_views([marker])}"
-                table.refuse("rating", ratings == marker, problem)
-            advice = (
-                f"this deployment's scale, {scale}; "
-                "--scale LOW:HIGH would change that, for live ratings too"
-                if self._is_deployed
-                else f"the scale {scale}; give the right one with --scale LOW:HIGH"
-            )
+            whose = "this deployment's scale," if self._is_deployed else "the scale"
+            outside = f"the rating {{}} is outside {whose} {scale}"
+            for marker in (marker for marker in _UNRATED if scale.low > 0):
+                table.refuse("rating", ratings == marker, f"{outside}; {_as_views([marker])}")
+            advice = "--scale LOW:HIGH gives another" + ", for live ratings too" * self._is_deployed
             table.refuse(
-                "rating",
-                ~ratings.is_between(scale.low, scale.high),
-                f"the rating {{}} is outside {advice}",
+                "rating", ~ratings.is_between(scale.low, scale.high), f"{outside}; {advice}"
             )
 
     def settle(self) -> Scale:

@@ -69,7 +69,7 @@ def test_the_report_holds_the_printed_tables_and_fetches_nothing(ratings, tmp_pa
     for text in ("Hits after T turns", "NDCG gained over popular", "coverage"):
         assert text in printed
         assert text in page
-    assert page.count("<svg") == 2
+    assert page.count("<svg") == 4
     assert not any(word in page for word in ("src=", "href=", "url("))
 
 

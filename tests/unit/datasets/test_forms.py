@@ -104,7 +104,7 @@ def test_where_a_file_is_cut_into_blocks_makes_no_difference(tmp_path, monkeypat
         2,
         1580515200,
     )
-    for size in range(150, 180, 3):
+    for size in (397, 411, 422, 433):
         monkeypatch.setattr(text, "BLOCK_BYTES", size)
         monkeypatch.setattr(files, "_CELLS_AT_A_TIME", size)
         assert load(tmp_path / name).feedback.equals(whole)

@@ -70,7 +70,7 @@ def test_the_goal_counts_from_a_users_first_list_until_the_stop(shop, clock, tmp
     assert standing(Recommender.load(tmp_path / "saved")) == {"a": (1, 7), "b": (0, 0)}
 
 
-def test_a_placement_has_one_at_a_time_and_a_name_is_used_once(shop):
+def test_a_placement_has_one_at_a_time_and_a_name_is_used_once(shop, clock):
     shop.put_experiment("test", placement="jazz", goal="revenue", arms=ARMS)
     with pytest.raises(ExperimentConflictError, match="stop it first"):
         shop.put_experiment("next", placement="jazz", goal="click", arms=ARMS)
@@ -78,6 +78,7 @@ def test_a_placement_has_one_at_a_time_and_a_name_is_used_once(shop):
     with pytest.raises(ExperimentConflictError, match="another name"):
         shop.put_experiment("test", placement="jazz", goal="revenue", arms=ARMS)
     for number in range(1000):
+        clock.now += 1
         shop.put_experiment(f"next-{number:03}", placement="jazz", goal="click", arms=ARMS)
         shop.recommend("ada", 1, placement="jazz")
         shop.delete_experiment(f"next-{number:03}")

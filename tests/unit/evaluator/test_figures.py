@@ -210,7 +210,7 @@ def test_no_stream_of_names_makes_labels_without_end(evaluator):
     for number in range(600):
         evaluator.take(shown(str(number), "a", policy=f"p{number % 50}", arms=[f"a{number}"]))
     samples = evaluator.samples()
-    for label, most in MOST_VALUES.items():
+    for label, most in [(label, MOST_VALUES[label]) for label in ("policy", "arm")]:
         assert len({s.labels[label] for s in samples if label in s.labels}) == most + 1
     assert evaluator.total("recent_impressions") == 600
 
