@@ -4,8 +4,12 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from glowplug.evaluation.split import split
+from glowplug.policies import POLICIES
+from glowplug_cli.client.importing import import_dataset
+from glowplug_cli.client.session import connect
+from glowplug_cli.terminal import progress_bars
 from tests.support.deployment import deployed, patient_settings
-from tests.support.tastes import taste_dataset, write_files
+from tests.support.tastes import taste_dataset
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +23,8 @@ def running(kafka, taste_split, tmp_path_factory):
     folder = tmp_path_factory.mktemp("running")
     settings = patient_settings(kafka, retrain_seconds=3600, event_types="watched=view")
     with deployed(folder, settings) as deployment:
-        deployment.run("import", *write_files(taste_split.training, folder))
+        with connect(deployment.settings) as session:  # For every policy, so that none retrains it.
+            import_dataset(session, taste_split.training, progress_bars(), list(POLICIES))
         yield deployment
 
 

@@ -33,8 +33,6 @@ class HttpVisit:
 
 @pytest.fixture
 def served_world(running):
-    with connect(running.settings) as session:
-        replaying.train_missing(session, list(POLICIES))
     registry = read_registry(running.settings, running.topics)
     model = Store(running.settings.store).read_model(registry.info(registry.serving))
     with connect(running.settings) as session:
@@ -66,9 +64,7 @@ def test_kafka_gives_the_items_that_offline_gives_under_every_policy(
 def test_the_evaluator_and_a_replay_report_the_offline_ndcg(running, taste_split, tmp_path):
     offline = evaluate(taste_split, ["popular", "default"], Plan(turns=15)).means
     files = write_files(taste_dataset(users=100), tmp_path)
-    printed = json.loads(running.run("replay", *files, "--turns", 15, "--json").splitlines()[0])[
-        "policies"
-    ]
+    printed = json.loads(running.run("replay", *files, "--turns", 15, "--json"))["policies"]
     assert offline["default"]["ndcg"][15] > offline["popular"]["ndcg"][15]
 
     def evaluator_agrees():

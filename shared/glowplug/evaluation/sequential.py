@@ -1,6 +1,6 @@
 """Judges an experiment so that it may be looked at as often as anyone likes.
 
-The intervals are the asymptotic confidence sequences of Waudby-Smith et al. (2024), and the test of
+The intervals are the asymptotic confidence sequences of Waudby-Smith and others, and the test of
 the split is that of Lindon and Malek (2022).
 """
 
