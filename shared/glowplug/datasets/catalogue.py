@@ -10,7 +10,6 @@ import msgspec
 import polars as pl
 
 from glowplug.contracts import limits
-from glowplug.contracts.fields import MILLISECONDS_FROM
 from glowplug.contracts.items import Item, ItemDetails
 from glowplug.datasets.lists import bracketed, categories_by_cell
 from glowplug.datasets.rejects import Rejects
@@ -67,7 +66,7 @@ class _ItemReader:
         self.kinds = {name: _kind_of(sheet, position) for name, position in self._others.items()}
         self._ids = IdReader(sheet, "id", "the item id")
         self._times = [
-            TimeReader(sheet, name, MILLISECONDS_FROM) for name in ("published_at", "expires_at")
+            TimeReader(sheet, name, is_event=False) for name in ("published_at", "expires_at")
         ]
         cells = {cell for cells in sheet.filled("categories") for cell in cells.unique()}
         are_words = "categories" in layout and layout.header("categories").endswith(":token_seq")
@@ -145,7 +144,7 @@ def _values(cells: pl.Series, kind: str) -> list[Any]:
         case "booleans":
             return (cells.str.to_lowercase() == "true").to_list()
         case "lists":
-            return [cell and bracketed(cell) for cell in cells]
+            return [cell and (bracketed(cell) or [])[: limits.CATEGORIES] for cell in cells]
     return cells.str.head(limits.TITLE_LENGTH).to_list()
 
 

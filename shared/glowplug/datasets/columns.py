@@ -48,7 +48,7 @@ _HEADERS = {
         *("eventname", "behaviortype"),
     ),
     # Money. A column called `value` may hold ratings too.
-    "value": ("value", "revenue", "amount", "itemrevenue", "eventvalue"),
+    "value": ("value", "revenue", "amount", "itemrevenue", "propertiesrevenue", "eventvalue"),
     "quantity": (*_and_in_properties("quantity"), "qty", "itemquantity", "itemsquantity"),
     "price": ("unitprice", *_and_in_properties("price"), "itemprice", "itemsprice"),
     "event_id": ("eventid",),
@@ -96,7 +96,8 @@ class Columns:
         spelt = [plain(header) for header in headers]
         chosen = {plain(header) for header in self.given.values()}
         # In Segment's exports `type` is `track`, whatever the event.
-        likeliest = {"type": "event"} if "anonymousid" in spelt else self.likeliest
+        is_segment = any(header.startswith(("anonymousid", "properties")) for header in spelt)
+        likeliest = {**self.likeliest, "type": "event"} if is_segment else self.likeliest
         found = {}
         for name in self.names:
             likely = (plain(likeliest.get(name, "")), *_HEADERS[name])

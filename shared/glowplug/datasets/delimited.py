@@ -30,8 +30,12 @@ def read_delimited(
     if not (rows := list(_first_rows(first))):
         return
     header = find_header(name, rows, columns)
-    # Exports that were joined end to end repeat their header.
-    repeated = [pl.col(str(at)).eq_missing(header.headers[at]) for at in header.positions.values()]
+    # Exports that were joined end to end repeat their header, and SQL clients underline it.
+    repeated = [
+        pl.col(str(at)).eq_missing(header.headers[at])
+        | pl.col(str(at)).str.contains("^-{3,}$").fill_null(False)
+        for at in header.positions.values()
+    ]
     for table in split_cells(name, chain([first], others), header):
         cells = (
             table.cells

@@ -13,7 +13,7 @@ from glowplug.datasets.columns import Columns
 from glowplug.datasets.delimited import read_delimited
 from glowplug.datasets.headers import HEADER_WITHIN_ROWS, Row, find_header
 from glowplug.datasets.records import as_text, read_json, table_of
-from glowplug.datasets.table import EXPORT_MARK, LINE, Table
+from glowplug.datasets.table import EXPORT_MARK, LINE, Table, note
 from glowplug.datasets.text import File, check_expansion, format_suffix, read_blocks
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -79,7 +79,7 @@ def _text_column(cells: pl.Series, is_export: bool) -> pl.Series:
     if cells.dtype == pl.Datetime:
         cells = cells.dt.epoch("us") / 1e6 if is_export else cells.dt.epoch("ms") / 1000
     if cells.dtype == pl.Binary:
-        cells = cells.bin.encode("base64")
+        cells = cells.cast(pl.String, strict=False).fill_null(cells.bin.encode("base64"))
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     return cells.cast(pl.String).replace("", None)
@@ -91,7 +91,7 @@ def _numbered(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
 
 
 def _read_workbook(file: File, columns: Columns) -> Iterator[Table]:
-    """The worksheet that has the most of the columns, and any others with the same header."""
+    """The worksheet that has the most of the columns, and any others that have those."""
     data = file.read_bytes()
     if zipfile.is_zipfile(BytesIO(data)):
         check_archive(file.name, zipfile.ZipFile(BytesIO(data)))
@@ -111,7 +111,11 @@ def _read_workbook(file: File, columns: Columns) -> Iterator[Table]:
         raise refusals[0]
     if tables:
         best = max(tables, key=lambda table: len(table.positions))
-        yield from (table for table in tables if table.headers == best.headers)
+        for table in tables:
+            if table.positions.keys() == best.positions.keys():
+                yield table
+            else:
+                note(f"{table.name} is left out, as it has other columns than {best.name}")
 
 
 def _read_worksheet(name: str, frame: pl.DataFrame, columns: Columns) -> list[Table]:

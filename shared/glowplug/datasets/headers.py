@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from glowplug.contracts.errors import GlowplugError
 from glowplug.datasets.columns import Columns
 
 HEADER_WITHIN_ROWS = 50
@@ -44,6 +45,15 @@ def find_header(name: str, rows: Sequence[Row], columns: Columns) -> Header:
     line, headers, separator = best = max(rows, key=likeness)
     if not likeness(best)[0]:
         for first in (row for row in rows if row.line == rows[0].line):
+            if (
+                first.fields[:3] == ["0", "1", "2"]
+                and not columns.given
+                and first.fields == list(map(str, range(len(first.fields))))
+            ):
+                raise GlowplugError(
+                    f"{name}, line {first.line}: this may be data, or pandas's numbers for its "
+                    "columns; put a header such as user,item,rating there"
+                )
             if positions := _positions_without_header(first.fields, columns):
                 numbers = [str(at + 1) for at in range(len(first.fields))]
                 return Header(first.line, first.separator, numbers, positions)
@@ -58,12 +68,12 @@ def _positions_without_header(fields: Sequence[str], columns: Columns) -> dict[s
     numbered = {name: int(header) - 1 for name, header in given.items()}
     if numbered.keys() >= set(columns.required):
         return numbered
-    filled = [field for field in fields if field]
+    filled = fields[: max((at + 1 for at, field in enumerate(fields) if field), default=0)]
     if "user" not in columns.names or not 2 <= len(filled) <= 4:
         return None
-    if len(filled) == 3 and _is_time(filled[2]):
-        usual = ["user", "item", "time"]
-    elif all(map(_NUMBER.fullmatch, filled[2:3] or filled)):
+    if len(filled) > 2 and _is_time(filled[2]):
+        usual = ["user", "item", "time", "rating"][: len(filled)]
+    elif all(map(_NUMBER.fullmatch, [field for field in filled[2:] if field][:1] or filled)):
         usual = ["user", "item", "rating", "time"][: len(filled)]
     else:  # Words could as well be a header that we do not know.
         return None

@@ -99,7 +99,8 @@ def _rows_in(name: str, blocks: Iterable[str]) -> Iterator[Record | None]:
     try:
         text = document.getvalue()
         if text.lstrip().startswith("["):
-            return map(_record, msgspec.json.decode(text, type=list[msgspec.Raw]))
+            rows = msgspec.json.decode(text, type=list[msgspec.Raw])
+            return chain([*map(_read_record, rows[:1])], map(_record, rows[1:]))
         return iter(msgspec.convert(_unwrapped(_read_record(text)), list[Record]))
     except msgspec.DecodeError as error:
         raise GlowplugError(
@@ -113,6 +114,8 @@ def _unwrapped(document: Record) -> object:
         case {"columns": list(names), "data": list(rows)} if all(type(row) is list for row in rows):
             return [dict(zip(map(str, names), row, strict=False)) for row in rows]
     if all(isinstance(column, dict) for column in document.values()):
+        if all(map(str.isdecimal, document)):
+            return list(document.values())
         index = dict.fromkeys(chain.from_iterable(document.values()))
         return [{name: column.get(at) for name, column in document.items()} for at in index]
     arrays = [value for value in document.values() if _holds_records(value)]
@@ -126,7 +129,7 @@ def _flatten(name: str, record: Record, opens_baskets: bool) -> list[Record]:
     for path, basket in flat.items() if opens_baskets else ():
         if isinstance(basket, list) and path.endswith(_BASKETS) and _holds_records(basket):
             parent = path[: path.rfind(".") + 1]
-            left_out = (path, *(_OF_THE_WHOLE_BASKET if len(basket) > 1 else ()))
+            left_out = (path, *(parent + key for key in _OF_THE_WHOLE_BASKET if len(basket) > 1))
             rows = [
                 {key: value for key, value in flat.items() if key not in left_out} for _ in basket
             ]

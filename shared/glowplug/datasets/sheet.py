@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from glowplug.contracts.errors import GlowplugError
-from glowplug.datasets.columns import Columns
+from glowplug.datasets.columns import Columns, plain
 from glowplug.datasets.spool import Spool
 from glowplug.datasets.table import UNREAD, Table
 
@@ -22,11 +22,14 @@ class Sheet:
         self._spool = spool
         self._tables: list[Table] = []
         known: dict[tuple[str, int], int] = {}
+        headers: list[str] = []
         for table in tables:
             seen, renamed = Counter[str](), {}
             for position, header in enumerate(table.headers):
-                seen[header] += 1
-                renamed[str(position)] = str(known.setdefault((header, seen[header]), len(known)))
+                seen[spelt := plain(header)] += 1
+                place = known.setdefault((spelt, seen[spelt]), len(known))
+                headers += [header] * (place == len(headers))
+                renamed[str(position)] = str(place)
             if len(known) > MOST_COLUMNS:
                 raise GlowplugError(f"{name} has more than {MOST_COLUMNS:,} columns")
             spool.append(len(self._tables), table.cells.rename(renamed))
@@ -34,8 +37,12 @@ class Sheet:
             self.height += table.cells.height
         if not known:
             raise GlowplugError(f"{name} is empty")
-        headers = [header for header, _ in known]
-        positions = self._tables[0].positions or columns.require(name, headers)
+        first = self._tables[0]
+        positions = (
+            first.positions
+            if first.positions and first.headers == headers
+            else columns.require(name, headers)
+        )
         self.layout = Table(name, pl.DataFrame(), positions, headers)  # With no rows.
 
     def __iter__(self) -> Iterator[Table]:

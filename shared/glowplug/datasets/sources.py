@@ -26,13 +26,12 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 class Source(NamedTuple):
     name: str
     files: list[File]
+    root: str = ""  # The folder or zip that holds them as its parts.
 
     def tables(self, columns: Columns, encoding: str | None) -> Iterator[Table]:
         """Folders such as `event=view` give their parts a column, as in Spark."""
         for file in self.files:
-            folders = (
-                str(file).rpartition(self.name)[2].split("/")[:-1] if file.name != self.name else []
-            )
+            folders = str(file).removeprefix(self.root).split("/")[:-1] if self.root else []
             keys = dict(unquote(folder).split("=", 1) for folder in folders if "=" in folder)
             given = columns.apart_from(keys)
             for table in read_tables(file, given, encoding):
@@ -53,11 +52,11 @@ def opened(source: str | Path, is_events: bool = True) -> Iterator[Source]:
             )
         path = download.fetch(str(source))
     if path.is_dir():
-        yield _among(path.resolve().name, list(_files_in(path.resolve())), is_events)
+        yield _among(path.resolve().name, path.resolve(), is_events)
     elif path.suffix.lower() in (".zip", ".whl"):
         with zipfile.ZipFile(path) as archive:
             check_archive(path.name, archive)
-            yield _among(path.name, list(_files_in(zipfile.Path(archive))), is_events)
+            yield _among(path.name, zipfile.Path(archive), is_events)
     else:
         yield Source(path.name, [path])
 
@@ -80,19 +79,25 @@ def _files_in(folder: File) -> Iterator[File]:
             yield from _files_in(entry) if entry.is_dir() else [entry]
 
 
-def _among(container: str, files: list[File], is_events: bool) -> Source:
+def _among(container: str, folder: File, is_events: bool) -> Source:
+    files = list(_files_in(folder))
+    if len(set(map(_series, files))) == 1:
+        return Source(container, files, str(folder))
     for is_wanted in (movielens.is_ratings_file, _EVENTS.fullmatch) if is_events else ():
         if len(found := [file for file in files if is_wanted(file.name)]) == 1:
-            return Source(found[0].name, found)
-    # The parts of one export differ only in their numbers and ids.
-    kinds = {
-        (re.sub(r"[-_ .]*[0-9].*|^[-0-9a-f]{8,}.*", "", file.name), format_suffix(file.name))
-        for file in files
-    }
-    if len(kinds) != 1:
-        names = ", ".join(file.name for file in files[:5]) or "nothing"
-        raise GlowplugError(
-            f"{container} should hold one ratings file, or the parts of one export, "
-            f"but has {names}{' and more' * (len(files) > 5)}; name the file itself"
-        )
-    return Source(container, files)
+            others = [
+                file for file in files if _series(file) == _series(found[0]) and file not in found
+            ]
+            return Source(
+                found[0].name, found + others * (is_wanted is not movielens.is_ratings_file)
+            )
+    names = ", ".join(file.name for file in files[:5]) or "nothing"
+    raise GlowplugError(
+        f"{container} should hold one ratings file, or the parts of one export, "
+        f"but has {names}{' and more' * (len(files) > 5)}; name the file itself"
+    )
+
+
+def _series(file: File) -> tuple[str, str]:
+    """The parts of one export differ only in their numbers and ids."""
+    return re.sub(r"^[-0-9a-f]{8,}.*|[-_ (]*[0-9.].*", "", file.name), format_suffix(file.name)

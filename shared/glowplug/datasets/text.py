@@ -55,7 +55,8 @@ def read_blocks(file: File, encoding: str | None) -> Iterator[str]:
             before = data[: getattr(error, "start", 0)]
             raise GlowplugError(
                 f"{file.name}, line {lines + before.count(b'\n') + 1}: not {encoding or 'UTF-8'} "
-                "text; name its encoding, as in --encoding cp1252 or --encoding utf-16"
+                "text. If it is text, name its encoding, as in --encoding cp1252; "
+                "if not, name the file for its format, as in .csv.gz or .parquet"
             ) from None
         end = text.rfind("\n") + 1 if data else len(text)
         block, rest = text[:end], text[end:]

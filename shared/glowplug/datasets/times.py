@@ -9,6 +9,7 @@ import polars as pl
 from glowplug.contracts import limits
 from glowplug.contracts.errors import GlowplugError
 from glowplug.contracts.fields import MILLISECONDS_FROM, epoch_seconds
+from glowplug.datasets.columns import plain
 from glowplug.datasets.sheet import Sheet
 from glowplug.datasets.table import Table, only
 from glowplug.datasets.values import ROUNDED, ROUNDED_PROBLEM
@@ -17,6 +18,7 @@ from glowplug.datasets.values import ROUNDED, ROUNDED_PROBLEM
 _COMPACT = r"^(\d{8})(\d{4}|\d{6})?(?:\.0+)?$"
 _STARTS_AS_A_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?"
+_TIME_OF_DAY = r"^(\d\d?:\d\d.*|[0-2]\d[0-5]\d[0-5]\d)$"
 _ABOVE_12 = r"(1[3-9]|[23]\d)"
 _EVIDENCE = {
     # Not 22/04/03, which may start with its year.
@@ -34,9 +36,19 @@ _SPELLINGS = "write times as ISO 8601 (2022-04-03 or 2022-04-03T10:00:00Z) or ep
 class TimeReader:
     """Gives epoch seconds. A time with no zone is UTC."""
 
-    def __init__(self, sheet: Sheet, column: str, latest: float | None = None) -> None:
+    def __init__(self, sheet: Sheet, column: str, *, is_event: bool = True) -> None:
         self._column = column
-        self._latest = latest or time.time() + limits.CLOCK_SKEW_SECONDS
+        self._latest = time.time() + limits.CLOCK_SKEW_SECONDS if is_event else MILLISECONDS_FROM
+        self._is_event = is_event
+        if (
+            column in sheet.layout
+            and "date" in map(plain, sheet.layout.unused())
+            and sheet.every(column, lambda cells: cells.str.contains(_TIME_OF_DAY))
+        ):
+            raise GlowplugError(
+                f"{sheet.name} has the date and the time of day in two columns; "
+                "join them, or pass --column time=date"
+            )
         seen: Counter[str] = Counter()
         for cells in sheet.filled(column):
             seen.update(
@@ -71,6 +83,8 @@ class TimeReader:
         table.refuse(
             cells, cells.is_not_null() & seconds.is_null(), f"{{}} is not a time; {_SPELLINGS}"
         )
+        if not self._is_event:  # A book may have been published before 1970.
+            seconds = seconds.clip(0)
         table.refuse(cells, seconds < 0, "the time {} is before 1970")
         table.refuse(cells, seconds > self._latest, "the time {} is in the future")
         return seconds

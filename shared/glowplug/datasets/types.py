@@ -93,7 +93,10 @@ class TypeReader:
             is_bare_rating = types.is_null() & (names == "") & table["rating"].is_not_null()
             types = types.set(is_bare_rating, "rating")
             is_page = names.is_in([name for name in meant if plain(name) in _PAGES])
-            may_lack_items = is_page | ("anonymous" in table) | (types.is_null() & (names != ""))
+            is_sale = types.is_in(["cart", "purchase"]).fill_null(False)
+            may_lack_items = (
+                is_page | (~is_sale & ("anonymous" in table)) | (types.is_null() & (names != ""))
+            )
             types = types.set(table["item"].is_null() & may_lack_items, _LEFT_OUT)
         tally = pl.DataFrame({"theirs": names, "ours": types}).filter(table.kept).drop_nulls()
         for theirs, ours, count in tally.group_by(pl.all(), maintain_order=True).len().rows():

@@ -124,6 +124,10 @@ def _verdict(experiment: Experiment, arms: Mapping[str, ArmResult], best: str | 
         return f"No arm {state}, after {users:,} users."
     second = max(arms.keys() - {best}, key=lambda name: arms[name].goal_per_user)
     return (
-        f"“{best}” wins: its {experiment.goal} per user is {arms[best].goal_per_user:,.4g}, "
-        f"against {arms[second].goal_per_user:,.4g} for “{second}”."
+        f"“{best}” wins: its {experiment.goal} per user is {_spelt(arms[best].goal_per_user)}, "
+        f"against {_spelt(arms[second].goal_per_user)} for “{second}”."
     )
+
+
+def _spelt(number: float) -> str:
+    return f"{number:,.0f}" if number >= 1000 else f"{number:.4g}"

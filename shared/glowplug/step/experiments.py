@@ -1,8 +1,9 @@
 """Starts and stops experiments, and counts each enrolled user's goal."""
 
+import numpy as np
 from msgspec.structs import asdict, replace
 
-from glowplug.config.event_types import EVENT_TYPES, EventType
+from glowplug.config.event_types import EVENT_TYPES
 from glowplug.config.placements import placement_named
 from glowplug.contracts import limits, wire
 from glowplug.contracts.errors import ExperimentConflictError
@@ -13,10 +14,11 @@ from glowplug.contracts.experiments import (
     ExperimentBody,
     experiment_id,
 )
-from glowplug.contracts.outcomes import Reacted, Scored, Undone
+from glowplug.contracts.outcomes import Scored
 from glowplug.policies import policy_type
 from glowplug.step.world import Output, World
-from glowplug.users.state import Enrolment, UserState
+from glowplug.users.rows import EVENTS, Status
+from glowplug.users.state import SOURCES, Enrolment, UserState
 
 Changes = dict[str, Experiment | None]  # By name. None drops one.
 
@@ -76,28 +78,19 @@ def enrol(
     return [_score(state, user_id, experiment, Enrolment(now), now)]
 
 
-def count_goal(
-    state: UserState, event: Reacted | Undone, kind: EventType, world: World
+def count_goals(
+    state: UserState, user_id: str, earlier: bytes, world: World, now: float
 ) -> list[Output]:
-    """Whatever a user does after their first list counts, wherever they do it."""
+    """Follows a change from the `earlier` events. No list need have led to them."""
     outputs: list[Output] = []
     for experiment, enrolment in _running(state, world):
-        if experiment.goal == REVENUE:
-            amount = (event.value or 0.0) * kind.is_revenue
-        else:
-            amount = event.type == experiment.goal
-        # An app may stamp its events in whole seconds.
-        if amount and (event.reacted_at or 0) >= int(enrolment.since):
-            goal = enrolment.goal + (-amount if isinstance(event, Undone) else amount)
-            outputs.append(
-                _score(
-                    state,
-                    event.user_id,
-                    experiment,
-                    replace(enrolment, goal=max(goal, 0.0)),
-                    event.time,
-                )
-            )
+        before, after = (
+            _goal_in(events, state, experiment, enrolment.since, world)
+            for events in (earlier, state.events)
+        )
+        if after != before:
+            goal = round(enrolment.goal + after - before, 9)
+            outputs.append(_score(state, user_id, experiment, replace(enrolment, goal=goal), now))
     return outputs
 
 
@@ -119,16 +112,45 @@ def withdraw(history: UserState, visitor: str, world: World, now: float) -> list
 
 
 def take_over(
-    state: UserState, account: str, history: UserState, world: World, now: float
+    state: UserState, account: str, parts: tuple[UserState, UserState], world: World, now: float
 ) -> list[Output]:
-    """The two count as one user, in the account's arm."""
+    """The two `parts` count as one user, in the account's arm, from the first list of either."""
     outputs: list[Output] = []
-    for key, theirs in history.enrolments.items():
-        if experiment := world.experiments.by_id.get(key):
-            own = state.enrolments.get(key, Enrolment(now))
-            joined = Enrolment(min(own.since, theirs.since), own.goal + theirs.goal)
-            outputs.append(_score(state, account, experiment, joined, now))
+    for experiment in world.experiments.by_id.values():
+        enrolled = [
+            (part, part.enrolments[experiment.id])
+            for part in parts
+            if experiment.id in part.enrolments
+        ]
+        if enrolled and (not experiment.stopped_at or experiment.id in parts[1].enrolments):
+            since = min(enrolment.since for _, enrolment in enrolled)
+            trimmed = sum(
+                one.goal - _goal_in(part.events, part, experiment, one.since, world)
+                for part, one in enrolled
+            )
+            goal = round(trimmed + _goal_in(state.events, state, experiment, since, world), 9)
+            outputs.append(_score(state, account, experiment, Enrolment(since, goal), now))
     return outputs
+
+
+def _goal_in(
+    packed: bytes, state: UserState, experiment: Experiment, since: float, world: World
+) -> float:
+    """Of the live events that a state still holds. An app may stamp them in whole seconds."""
+    is_revenue, custom = experiment.goal == REVENUE, world.rules.event_types
+    events = EVENTS.array(packed)
+    recent = events[np.searchsorted(events["time"], int(since)) :][
+        ["type", "value", "source", "status"]
+    ]
+    total = 0.0
+    for index, value, source, status in recent.tolist():
+        name = state.names[index]
+        if status == Status.COUNTS and SOURCES[source] == "live":
+            kind = EVENT_TYPES.get(custom.get(name, name))
+            total += (
+                value * bool(kind and kind.is_revenue) if is_revenue else name == experiment.goal
+            )
+    return total
 
 
 def _running(state: UserState, world: World) -> list[tuple[Experiment, Enrolment]]:

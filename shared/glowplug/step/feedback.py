@@ -6,7 +6,7 @@ from glowplug.contracts.events import Feedback, check_time
 from glowplug.contracts.outcomes import Ignored, Reacted, Undone
 from glowplug.contracts.reactions import Reaction
 from glowplug.step import credit
-from glowplug.step.experiments import count_goal
+from glowplug.step.experiments import count_goals
 from glowplug.step.lists import named_list, report, showing_of
 from glowplug.step.world import Output, Result, World
 from glowplug.users.rows import EVENTS, Status, UserEvent
@@ -28,7 +28,7 @@ def take_feedback(state: UserState, feedback: Feedback, world: World, now: float
     if (hashed_id := id_hash(feedback.event_id)) and state.has_seen(hashed_id):
         return state, []
 
-    state = state.copy()
+    before, state = state.events, state.copy()
     state.feedback_count += 1
     slot = state.slot_of(feedback.item_id)
     earlier = list(state.events_of(slot).values())
@@ -52,8 +52,7 @@ def take_feedback(state: UserState, feedback: Feedback, world: World, now: float
     else:
         outputs = [_accept(state, feedback, kind, event, earlier, now)]
     if state.enrolments:
-        assert isinstance(outputs[0], Reacted | Undone)
-        outputs += count_goal(state, outputs[0], kind, world)
+        outputs += count_goals(state, feedback.user_id, before, world, now)
     trim(state)
     return state, outputs
 

@@ -11,6 +11,7 @@ from glowplug.contracts.answers import Receipt
 from glowplug.contracts.events import Import, ImportRow, check_time
 from glowplug.contracts.outcomes import Imported
 from glowplug.contracts.reactions import Reaction
+from glowplug.step.experiments import count_goals
 from glowplug.step.feedback import undo
 from glowplug.step.world import Output, Result, World
 from glowplug.users.rows import EVENTS, UNDOS, Status, UserEvent
@@ -38,7 +39,9 @@ def take_import(state: UserState, batch: Import, world: World, now: float) -> Re
             run.retry_undos()
     outputs = run.outputs
     if run.added:
-        state = run.finished_state()
+        before, state = state.events, run.state
+        outputs += count_goals(state, batch.user_id, before, world, now)  # For any undos.
+        trim(state)
         state.import_hashes = (state.import_hashes + fingerprint)[
             -_REMEMBERED_BATCHES * HASH_BYTES :
         ]
@@ -56,7 +59,7 @@ class _Run:
     def __init__(self, state: UserState, batch: Import, world: World, now: float) -> None:
         self.outputs: list[Output] = []
         self.added = 0
-        self._state, self._batch, self._now = state, batch, now
+        self.state, self._batch, self._now = state, batch, now
         self._custom_types = world.rules.event_types | batch.event_types
         self._gathered: list[UserEvent] = []
         self._ids: set[int] = set()
@@ -68,7 +71,7 @@ class _Run:
     def take(self, row: ImportRow) -> None:
         event = self._event_of(row)
         equals = self._equals[_likeness(event, row.undo)]
-        if event.id_hash and (event.id_hash in self._ids or self._state.has_seen(event.id_hash)):
+        if event.id_hash and (event.id_hash in self._ids or self.state.has_seen(event.id_hash)):
             return
         if row.repeat < len(equals) and not (event.id_hash and equals[row.repeat].id_hash):
             is_last = self._last_rows[row.item_id, row.type, row.time] is row
@@ -81,7 +84,7 @@ class _Run:
             self._store()
             up_to = row.time or math.inf
             self.outputs += undo(
-                self._state, self._batch.user_id, event, row.event_id, self._now, up_to
+                self.state, self._batch.user_id, event, row.event_id, self._now, up_to
             )
         else:
             self._gathered.append(event)
@@ -90,7 +93,7 @@ class _Run:
     def retry_undos(self) -> None:
         """Exports may come in any order, and so a return before its purchase."""
         self._store()
-        state = self._state
+        state = self.state
         for request in EVENTS.where(state.events, "status", Status.UNMATCHED_UNDO).values():
             events = state.events_of(request.slot).values()
             if any(one.type == request.type and one.time < request.time for one in events):
@@ -99,10 +102,6 @@ class _Run:
                     state, self._batch.user_id, request, None, self._now, request.time
                 )
 
-    def finished_state(self) -> UserState:
-        trim(self._state)
-        return self._state
-
     def _event_of(self, row: ImportRow) -> UserEvent:
         check_time(row.time, self._now)
         kind = event_type(row.type, self._custom_types)
@@ -110,8 +109,8 @@ class _Run:
             (kind.reaction, 0.0) if row.undo else kind.judge(row.value, self._batch.scale)
         )
         return UserEvent(
-            self._state.slot_of(row.item_id),
-            self._state.name_index(row.type),
+            self.state.slot_of(row.item_id),
+            self.state.name_index(row.type),
             reaction,
             kind.hides,
             kind.repeats,
@@ -123,9 +122,9 @@ class _Run:
         )
 
     def _store(self) -> None:
-        packed = b"".join([self._state.events, *(EVENTS.pack(*event) for event in self._gathered)])
+        packed = b"".join([self.state.events, *(EVENTS.pack(*event) for event in self._gathered)])
         events = EVENTS.array(packed)
-        self._state.events = events[np.argsort(events["time"], kind="stable")].tobytes()
+        self.state.events = events[np.argsort(events["time"], kind="stable")].tobytes()
         self._gathered = []
 
     def _log(self, row: ImportRow, event: UserEvent) -> None:
@@ -141,7 +140,7 @@ class _Run:
                 times=[],
             )
             self.outputs.append(outcome)
-        trimmed_until = self._state.trimmed_until
+        trimmed_until = self.state.trimmed_until
         outcome.may_repeat |= trimmed_until is not None and event.time <= trimmed_until
         outcome.item_ids.append(row.item_id)
         outcome.reactions.append(Reaction(event.reaction))

@@ -14,7 +14,7 @@ from glowplug.contracts import events, limits
 from glowplug.contracts.answers import MergeReceipt
 from glowplug.contracts.events import Adoption, Disowning, Erasure, Event, HandOver, Merge
 from glowplug.contracts.outcomes import Merged
-from glowplug.step.experiments import take_over, withdraw
+from glowplug.step.experiments import count_goals, take_over, withdraw
 from glowplug.step.silence import close_lists
 from glowplug.step.world import Forward, Output, Result, World
 from glowplug.users import stored
@@ -114,12 +114,13 @@ def adopt(state: UserState, adoption: Adoption, world: World, now: float) -> Res
         passed_on = replace(adoption, user_id=state.merged_into, path=[*adoption.path, account])
         return state, [Forward(passed_on)]
     if adoption.state and state.visitors.get(visitor) != adoption.handed_at:
+        parts = state, history
         state = adopted(state, history, visitor if visitor != account else None)
         state.merged_into, state.visitors = (
             None,
             state.visitors | history.visitors | {visitor: adoption.handed_at},
         )
-        return state, [*take_over(state, account, history, world, now), *_receipt(adoption)]
+        return state, [*take_over(state, account, parts, world, now), *_receipt(adoption)]
     return state, _receipt(adoption)
 
 
@@ -129,12 +130,12 @@ def _ends_a_circle(account: str, pointer: str, path: list[str]) -> bool:
     return account in path and since[-1:] == [pointer] and account < min(since)
 
 
-def disown(state: UserState, disowning: Disowning, _world: World, _now: float) -> Result:
+def disown(state: UserState, disowning: Disowning, world: World, now: float) -> Result:
     if disowning.visitor not in state.visitors:
         return state, []
-    state = disowned(state, disowning.visitor)
+    before, state = state.events, disowned(state, disowning.visitor)
     state.visitors = {name: at for name, at in state.visitors.items() if name != disowning.visitor}
-    return state, []
+    return state, count_goals(state, disowning.user_id, before, world, now)
 
 
 def erasures_of(visitors: list[str], at: float) -> list[Output]:

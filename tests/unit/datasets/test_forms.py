@@ -357,3 +357,44 @@ def test_a_column_of_numbers_with_an_odd_cell_is_named(read, capsys):
     items = read(CLEAN, "id,price,size\n7,9,1.5E+01\n8,$5,n/a\n").items
     assert items[0].attributes == {"price": "9", "size": 15}
     assert "'price' is read as text, as '$5'" in capsys.readouterr().err
+
+
+def test_no_part_or_worksheet_loses_its_rows_or_columns(tmp_path):
+    for name, content in {
+        "data/event=view/data_0.csv": "user,item\n1,a\n",
+        "data/event=skip/data_0.csv": "user,item\n1,b\n",
+        "more/events.csv": "user,item,type\n----,----,----\n1,a,view\n",
+        "more/events (1).csv": "Item,User,Type,time\nb,1,skip,5\n",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        for header, row in (
+            (["user", "item", "type"], [1, "a", "view"]),
+            (["type", "note", "user", "item"], ["skip", "", 1, "b"]),
+        ):
+            sheet = book.add_worksheet()
+            sheet.write_row("A1", header)
+            sheet.write_row("A2", row)
+    for name in ("data", "more", "a.xlsx"):
+        assert sorted(row[:3] for row in rows(load(tmp_path / name))) == [
+            ("1", "a", "view"),
+            ("1", "b", "skip"),
+        ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "anonymous_id,event,product_id\nv,product_viewed,a\nv,order_completed,\n",
+            "item id is missing",
+        ),
+        ("1,2,,1704103200\n1,3,5,1704103200\n", "line 1: the rating is missing"),
+        ("user,item,date,time\n1,a,20240101,103000\n", "in two columns"),
+        ("0,1,2\n7,8,5\n", "pandas's numbers"),
+    ],
+)
+def test_what_would_be_misread_is_refused(read, content, message):
+    with refused(message):
+        read(content)

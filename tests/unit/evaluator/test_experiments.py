@@ -4,9 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from glowplug import Recommender
+from glowplug import Recommender, Scale
 from glowplug.contracts.answers import Recommendation
 from glowplug.contracts.errors import ExperimentConflictError
+from glowplug.contracts.events import Import, ImportRow
 from glowplug.contracts.experiments import GoalSums
 from glowplug.streaming.figures import Figures, Traffic
 from tests.support.evaluator import Evaluator
@@ -140,3 +141,31 @@ def test_after_a_merge_the_two_count_once_in_the_accounts_arm_also_through_a_res
     )
     shop.erase(account)
     assert reported() == {"a": GoalSums(), "b": GoalSums()}
+
+
+def test_the_goal_follows_the_live_events_through_imports_merges_and_erasure(shop, clock):
+    def total():
+        return sum(goal for _, goal in standing(shop).values())
+
+    def imported(item_id, **fields):
+        clock.now += 1
+        shop.apply(
+            Import(
+                user_id="ada",
+                scale=Scale(),
+                rows=[ImportRow(item_id, "purchase", time=clock.now, **fields)],
+            )
+        )
+
+    shop.recommend("visitor", placement="jazz")
+    shop.feedback("visitor", "folk-0", "purchase", 1)
+    shop.feedback("ada", "folk-1", "purchase", 10)
+    shop.feedback("tablet", "folk-2", "purchase", 100)
+    shop.merge("ada", "visitor")
+    shop.merge("ada", "tablet")
+    imported("folk-3", value=1000)
+    shop.feedback("ada", "folk-3", "purchase", undo=True)
+    assert total() == 111
+    shop.erase("tablet")
+    imported("folk-1", undo=True)
+    assert total() == 1
