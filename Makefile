@@ -20,7 +20,7 @@ demo: install
 
 test: install $(VENV)/dev.installed
 	@sh .ci/system-packages
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: install $(VENV)/dev.installed
 	@sh .ci/system-packages

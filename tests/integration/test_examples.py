@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.deployment import deployed, patient_settings
 
 ROOT = Path(__file__).parents[2]
@@ -58,6 +60,7 @@ def test_the_examples_work_against_a_new_deployment(kafka, tmp_path):
     assert '"fallback":false' in "".join(readme)
 
 
+@pytest.mark.slow
 def test_the_demo_shows_a_list_adapting_and_beats_popularity(tmp_path):
     environment = os.environ | {"GLOWPLUG_MOVIELENS_URL": "", "COLUMNS": "200"}
     printed = run("sh", "glowplug demo", tmp_path, environment)

@@ -164,6 +164,7 @@ def test_a_like_waits_out_an_outage_with_a_message_in_view(page):
     assert_accessible(page)
 
 
+@pytest.mark.slow
 def test_an_empty_catalogue_gives_a_command_that_runs_and_a_fallback_no_stale_panel(
     browser, kafka, tmp_path
 ):

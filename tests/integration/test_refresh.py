@@ -217,6 +217,7 @@ def test_a_schedule_retrains_on_new_facts_without_a_restart_of_the_worker(fresh)
     assert fresh.services["bandit-worker"].pid == worker_pid
 
 
+@pytest.mark.slow
 def test_live_ratings_settle_the_scale_of_a_deployment_with_no_import(kafka, tmp_path):
     services = ["request", "bandit-worker", "model-refresh"]
     with deployed(tmp_path, patient_settings(kafka), services=services) as deployment:

@@ -139,6 +139,7 @@ def test_a_second_up_on_the_same_data_is_refused(up):
     assert "another Glowplug is running" in refusal("up", "--data-dir", up.data_dir)
 
 
+@pytest.mark.slow
 def test_a_dead_worker_and_a_dead_broker_come_back_with_what_was_acknowledged(up):
     assert up.like("ada") == 202
     for word in ("bandit-worker", "kafka.Kafka"):
@@ -147,6 +148,7 @@ def test_a_dead_worker_and_a_dead_broker_come_back_with_what_was_acknowledged(up
     assert up.feedback_count("ada") == 1
 
 
+@pytest.mark.slow
 def test_kill_9_of_up_leaves_no_process_and_loses_nothing(up):
     assert up.like("grace") == 202
     up.end(signal.SIGKILL)

@@ -26,13 +26,14 @@ def ratings(tmp_path):
     return [path, "--scale", "1:10", "--column", "user=Kunde"]
 
 
-def test_popular_reproduces_the_published_hits_on_ml_100k(monkeypatch):
+def test_popular_reproduces_the_published_hits_on_ml_100k_and_default_keeps_its_floor(monkeypatch):
     monkeypatch.setenv("GLOWPLUG_MOVIELENS_URL", "")
-    results = answer("ml-100k", "--policy", "popular")
+    results = answer("ml-100k")
     published = {"5": 1.667, "10": 2.915, "20": 5.138, "100": 16.873}
     hits = results["policies"]["popular"]["hits"]
     assert {turn: hits[turn] for turn in published} == pytest.approx(published, abs=0.06)
     assert results["test_users"] == 189
+    assert results["policies"]["default"]["hits"]["20"] >= 8.15
 
 
 def test_json_has_every_metric_at_the_turns_that_fit(ratings):
