@@ -64,7 +64,7 @@ async def _command(backend: Backend, command: control.Rollback | control.Lift) -
     def send() -> control.Reply:
         with clients.admin(backend.settings) as admin:  # A command would wait for it to come back.
             if not has_members(admin, backend.topics.refresh_group):
-                raise GlowplugError("model-refresh is not running")
+                return control.Reply(message="model-refresh is not running; start it first")
         return control.command(backend.settings, backend.topics, command)
 
     reply = await _in_thread(send)
